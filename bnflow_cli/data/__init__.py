@@ -1,0 +1,1 @@
+"""Data: tables in, simulation, splits and scaling."""

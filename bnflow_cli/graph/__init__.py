@@ -1,0 +1,1 @@
+"""Graphs: the spec, its formulas, the faithful inverse and variant structures."""

@@ -1,0 +1,70 @@
+"""YAML read as plain text, lists and mappings. A schema then gives the types.
+
+YAML's own typing would read the names `on`, `no` and `010` as other values, and `1e-3` as text.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from bnflow_cli.errors import InputError
+
+MAX_BYTES = 4_000_000
+MAX_NESTING = 20
+
+_LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+
+
+def read_document(path: Path) -> Any:
+    """The file's one document, or "" if it has none. Duplicate keys and aliases are refused."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: the file is larger than the limit of {MAX_BYTES // 10**6} MB.")
+    try:
+        events = yaml.parse(content, Loader=_LOADER)
+        documents = [_build(event, events, 0) for event in events if isinstance(event, yaml.NodeEvent)]
+    except yaml.MarkedYAMLError as error:
+        place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+        raise InputError(f"{path}{place}: {error.problem}{began}.") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
+    if len(documents) > 1:
+        raise InputError(f"{path}: the file holds {len(documents)} documents, divided by ---. Keep one.")
+    return documents[0] if documents else ""
+
+
+def _build(event: Any, events: Iterator[Any], depth: int) -> Any:
+    """The value that starts at `event`. Working from events lets a limit stop the parser early."""
+    if isinstance(event, yaml.ScalarEvent):
+        return event.value
+    if isinstance(event, yaml.AliasEvent):
+        raise _refusal(event, f"aliases (*{event.anchor}) are not supported. Write the value out")
+    if depth > MAX_NESTING:
+        raise _refusal(event, f"lists and mappings are nested more than {MAX_NESTING} deep")
+    if isinstance(event, yaml.SequenceStartEvent):
+        return [_build(item, events, depth + 1) for item in _until_end(events)]
+    mapping = {}
+    for key in _until_end(events):
+        name = _build(key, events, depth + 1)
+        if not isinstance(name, str):
+            raise _refusal(key, "a key must be text. Put it in quotes")
+        if name in mapping:
+            raise _refusal(key, f"the key {name!r} appears twice")
+        mapping[name] = _build(next(events), events, depth + 1)
+    return mapping
+
+
+def _until_end(events: Iterator[Any]) -> Iterator[Any]:
+    while not isinstance(event := next(events), yaml.CollectionEndEvent):
+        yield event
+
+
+def _refusal(event: Any, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)

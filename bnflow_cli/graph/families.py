@@ -1,0 +1,110 @@
+"""The families of distributions that a spec can name. To add one, add an entry to FAMILIES.
+
+A log-density comes as (array, constant). Callers add up the constants as floats, which saves one
+array operation per node.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+
+import numpy as np
+
+from bnflow_cli.graph.formulas import Array
+
+LogDensity = tuple[Array, float]
+
+
+@dataclass(frozen=True)
+class Family:
+    parameters: tuple[str, ...]
+    log_density: Callable[..., LogDensity]  # (xp, x, *parameters)
+    draw: Callable[..., np.ndarray]  # (generator, rows, *parameters)
+    rule: str
+    obeys_rule: Callable[..., Array]  # (*parameters)
+
+
+def _over_scale(xp: ModuleType, term: Array, constant: float, scale: Array) -> LogDensity:
+    if isinstance(scale, float):
+        return term, constant - math.log(scale)
+    return term - xp.log(scale), constant
+
+
+def _only_where(xp: ModuleType, inside: Array, term: Array) -> Array:
+    return xp.where(inside, term, xp.full_like(term, -math.inf))
+
+
+def _normal(xp: ModuleType, x: Array, mean: Array, sd: Array) -> LogDensity:
+    return _over_scale(xp, xp.square(x - mean) * (-0.5 / sd / sd), -0.5 * math.log(2 * math.pi), sd)
+
+
+def _laplace(xp: ModuleType, x: Array, location: Array, scale: Array) -> LogDensity:
+    return _over_scale(xp, xp.abs(x - location) / -scale, -math.log(2), scale)
+
+
+def _student_t(xp: ModuleType, x: Array, df: float, location: Array, scale: Array) -> LogDensity:
+    constant = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - 0.5 * math.log(df * math.pi)
+    term = xp.log1p(xp.square((x - location) / scale) / df) * (-(df + 1) / 2)
+    return _over_scale(xp, term, constant, scale)
+
+
+def _lognormal(xp: ModuleType, x: Array, mean: Array, sd: Array) -> LogDensity:
+    inside = x > 0
+    log_x = xp.log(xp.where(inside, x, xp.ones_like(x)))
+    term, constant = _normal(xp, log_x, mean, sd)
+    return _only_where(xp, inside, term - log_x), constant
+
+
+def _exponential(xp: ModuleType, x: Array, rate: Array) -> LogDensity:
+    return _over_scale(xp, _only_where(xp, x >= 0, x * -rate), 0.0, 1 / rate)
+
+
+def _uniform(xp: ModuleType, x: Array, low: Array, high: Array) -> LogDensity:
+    return _over_scale(xp, _only_where(xp, (x >= low) & (x <= high), x * 0.0), 0.0, high - low)
+
+
+FAMILIES = {
+    "normal": Family(
+        ("mean", "sd"),
+        _normal,
+        lambda generator, rows, mean, sd: mean + sd * generator.standard_normal(rows),
+        "the sd must be positive",
+        lambda mean, sd: sd > 0,
+    ),
+    "laplace": Family(
+        ("location", "scale"),
+        _laplace,
+        lambda generator, rows, location, scale: location + scale * generator.laplace(size=rows),
+        "the scale must be positive",
+        lambda location, scale: scale > 0,
+    ),
+    "student_t": Family(
+        ("df", "location", "scale"),
+        _student_t,
+        lambda generator, rows, df, location, scale: location + scale * generator.standard_t(df, rows),
+        "the scale must be positive, and df between 0 and a million",
+        lambda df, location, scale: (df > 0) & (df <= 1e6) & (scale > 0),
+    ),
+    "lognormal": Family(
+        ("mean", "sd"),
+        _lognormal,
+        lambda generator, rows, mean, sd: np.exp(mean + sd * generator.standard_normal(rows)),
+        "the sd must be positive",
+        lambda mean, sd: sd > 0,
+    ),
+    "exponential": Family(
+        ("rate",),
+        _exponential,
+        lambda generator, rows, rate: generator.standard_exponential(rows) / rate,
+        "the rate must be positive",
+        lambda rate: rate > 0,
+    ),
+    "uniform": Family(
+        ("low", "high"),
+        _uniform,
+        lambda generator, rows, low, high: low + (high - low) * generator.random(rows),
+        "low must be less than high",
+        lambda low, high: low < high,
+    ),
+}
