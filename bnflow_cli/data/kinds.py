@@ -1,0 +1,37 @@
+"""What kind of column the values make, where the spec does not say."""
+
+import numpy as np
+
+MAX_LEVELS = 10
+MIN_ROWS_PER_LEVEL = 3  # with fewer repeats than this, few values may only mean few rows
+MAX_INTEGER = 2.0**52  # from here on every float is whole
+
+
+def is_whole(values: np.ndarray) -> np.ndarray:
+    return (values == np.rint(values)) & (np.abs(values) < MAX_INTEGER)
+
+
+def infer_kind(values: np.ndarray, *, infer_positive: bool) -> str:
+    """The kind of a column that is not constant and has no NaN."""
+    # The first rows settle most columns without sorting them all.
+    if len(np.unique(values[:1000])) <= MAX_LEVELS:
+        levels = len(np.unique(values))
+        if levels <= MAX_LEVELS and len(values) >= MIN_ROWS_PER_LEVEL * levels:
+            return "categorical"
+    if is_whole(values).all():
+        return "integer"
+    if infer_positive and values.min() > 0 and _log_helps(values):
+        return "positive"
+    return "real"
+
+
+def _log_helps(values: np.ndarray) -> bool:
+    """Skewed to the right, by more than chance gives so many rows, and less so after a log."""
+    skewness = _skewness(values / values.max())
+    return skewness > max(1.0, 2 * np.sqrt(6 / len(values))) and abs(_skewness(np.log(values))) < skewness
+
+
+def _skewness(values: np.ndarray) -> float:
+    centred = values - values.mean()
+    squares = centred * centred
+    return float((squares * centred).mean() / squares.mean() ** 1.5) if squares.any() else 0.0
