@@ -2,29 +2,40 @@
 
 import csv
 import gzip
+import io
 import re
 import zlib
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from bnflow_cli.errors import InputError
 
 SAMPLE_LINES = 100  # how far down the header may be, and how many rows show the dialect
 
 _OTHER_FORMATS = (".npy", ".npz", ".xlsx", ".xls", ".ods", ".parquet", ".feather", ".pkl", ".zip", ".h5")
+_TOTALS = {"total", "totals", "grand total", "sum"}
 
 
 @dataclass(frozen=True)
 class Records:
     header: list[str]  # a name for each cell of a row
     delimiter: str
-    rows: list[bytes]  # UTF-8, without the empty ones
-    lines: list[int]
+    content: bytes  # UTF-8, without empty rows
+    start: int  # where the first row under the header begins
+    lines: pd.Index
+
+    def body(self) -> io.BytesIO:
+        stream = io.BytesIO(self.content)
+        stream.seek(self.start)
+        return stream
 
     def sample(self, rows: int) -> list[list[str]]:
-        return list(csv.reader(map(bytes.decode, self.rows[:rows]), delimiter=self.delimiter))
+        return list(islice(csv.reader(map(bytes.decode, self.body()), delimiter=self.delimiter), rows))
 
 
 def fold(name: str) -> str:
@@ -34,41 +45,46 @@ def fold(name: str) -> str:
 
 def read_records(path: Path, names: Collection[str]) -> Records:
     """The header is the first line that holds the most of `names`. Ragged rows are refused."""
-    lines = _read_lines(path)
-    start = _header_position(lines[:SAMPLE_LINES], names)
-    delimiter = _delimiter(b"".join(lines[start : start + SAMPLE_LINES]).decode())
-    rows, numbers, widths = [], [], []
-    for row, number, width in _rows(path, lines, start, delimiter):
-        rows.append(row)
-        numbers.append(number)
-        widths.append(width)
-    if len(rows) < 2:
+    content = _read_utf8(path)
+    head = list(islice(io.BytesIO(content), 2 * SAMPLE_LINES))
+    titles = _header_position(head[:SAMPLE_LINES], names)
+    delimiter = _delimiter(b"".join(head[titles : titles + SAMPLE_LINES]).decode(), names)
+    content, lines, widths = _scan(path, content, titles, delimiter)
+    if len(lines) < 2:
         raise InputError(f"{path}: the file has no rows of data under a header.")
-    header = next(csv.reader([rows[0].decode()], delimiter=delimiter))
-    body = Records(header, delimiter, rows[1:], numbers[1:])
-    header = _aligned_header(body)
-    for number, width in zip(numbers[1:], widths[1:], strict=True):
-        if width != len(header):
-            raise InputError(
-                f"{path}, line {number}: the row has {width} cell{'s' * (width != 1)}, where {len(header)} "
-                f"are expected from the header on line {numbers[0]}."
-            )
-    return Records(header, delimiter, body.rows, body.lines)
+    stream = io.BytesIO(content)
+    header = next(csv.reader(map(bytes.decode, stream), delimiter=delimiter))
+    records = Records(header, delimiter, content, stream.tell(), pd.Index(np.array(lines[1:]), name="line"))
+    records = replace(records, header=_aligned_header(records))
+    expected = len(records.header)
+    if widths[1:].count(expected) < len(records.lines):
+        line, width = next(row for row in zip(lines[1:], widths[1:], strict=True) if row[1] != expected)
+        raise InputError(
+            f"{path}, line {line}: the row has {width} cell{'s' * (width != 1)}, where {expected} are "
+            f"expected from the header on line {lines[0]}."
+        )
+    _refuse_totals(path, records)
+    return records
 
 
-def _read_lines(path: Path) -> list[bytes]:
-    from charset_normalizer import from_bytes
-
+def _read_utf8(path: Path) -> bytes:
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"{path}: {path.suffix} files cannot be read. Save the table as CSV, with a header.")
     try:
         content = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if decoded is None or "\0" in str(decoded):
+    utf8 = content if content.isascii() else _transcode(content)  # large tables are spared two copies
+    if utf8 is None or b"\0" in utf8:
         raise InputError(f"{path}: this is not a text file. Save the table as CSV, in UTF-8.")
-    return str(decoded).encode().splitlines(keepends=True)
+    return re.sub(rb"\r(?!\n)", b"\n", utf8) if b"\r" in utf8 else utf8
+
+
+def _transcode(content: bytes) -> bytes | None:
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    return None if text is None else str(text).encode()
 
 
 def _header_position(lines: list[bytes], names: Collection[str]) -> int:
@@ -80,40 +96,47 @@ def _header_position(lines: list[bytes], names: Collection[str]) -> int:
     return scores.index(max(scores)) if scores else 0
 
 
-def _delimiter(sample: str) -> str:
+def _delimiter(sample: str, names: Collection[str]) -> str:
     from clevercsv import Detector
 
+    if fold(sample.partition("\n")[0]) in map(fold, names):
+        return "\t"  # the header is one node's name, so neither spaces nor commas divide cells
     dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
-    # A table of one column has no delimiter.
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
-def _rows(path: Path, lines: list[bytes], start: int, delimiter: str) -> Iterator[tuple[bytes, int, int]]:
-    """Each row that is not empty, with its line number and its number of cells.
+def _scan(path: Path, content: bytes, titles: int, delimiter: str) -> tuple[bytes, list[int], list[int]]:
+    """The content without titles and empty rows, and each remaining row's line and number of cells.
 
     pandas cannot tell us these: it pads short rows in silence, and counts rows rather than lines.
     """
-    separator = delimiter.encode()
-    padding = separator + b" \t\r\n"
-    remaining = iter(lines[start:])
-    position = start
-    for line in remaining:
-        span = 1
-        if b'"' not in line:
-            if line.lstrip(padding):
-                yield line, position + 1, line.count(separator) + 1
+    separator, quote = ord(delimiter), ord('"')
+    padding = delimiter.encode() + b" \t\r\n"
+    stream = io.BytesIO(content)
+    cuts = [sum(map(len, islice(stream, titles)))]  # where the stretches to keep begin and end, in turn
+    lines, widths = [], []
+    number = titles + 1
+    for line in stream:
+        if quote not in line:
+            span, width = 1, line.count(separator) + 1 if line.lstrip(padding) else 0
         else:
-            reader = csv.reader(map(bytes.decode, chain([line], remaining)), delimiter=delimiter, strict=True)
+            begin = stream.tell() - len(line)
+            reader = csv.reader(map(bytes.decode, chain([line], stream)), delimiter=delimiter, strict=True)
             try:
                 cells = next(reader)
             except csv.Error:
                 raise InputError(
-                    f"{path}, line {position + 1}: a quote does not close at the end of a cell."
+                    f"{path}, line {number}: a quote does not close at the end of a cell."
                 ) from None
-            span = reader.line_num
-            if any(map(str.strip, cells)):
-                yield b"".join(lines[position : position + span]), position + 1, len(cells)
-        position += span
+            span, width = reader.line_num, len(cells) if any(map(str.strip, cells)) else 0
+        if width:
+            lines.append(number)
+            widths.append(width)
+        else:
+            cuts += [stream.tell() - len(line) if span == 1 else begin, stream.tell()]
+        number += span
+    stretches = zip(cuts[::2], [*cuts[1::2], len(content)], strict=True)
+    return b"".join([content[begin:end] for begin, end in stretches]), lines, widths
 
 
 def _aligned_header(records: Records) -> list[str]:
@@ -128,6 +151,18 @@ def _aligned_header(records: Records) -> list[str]:
         return [*header, ""]
     # R's write.table names no column for its row names, which it quotes or else counts from one.
     counted = [cells[0] for cells in sample] == [str(number + 1) for number in range(len(sample))]
-    quoted = all(row.startswith(b'"') for row in records.rows[:SAMPLE_LINES])
+    quoted = all(line.startswith(b'"') for line in islice(records.body(), SAMPLE_LINES))
     distinct = len({cells[0] for cells in sample}) == len(sample)
     return ["", *header] if counted or (quoted and distinct) else header
+
+
+def _refuse_totals(path: Path, records: Records) -> None:
+    """A spreadsheet's closing row of sums would pass for one wild observation."""
+    last_line = records.content[records.content.rfind(b"\n", 0, -1) + 1 :].decode()
+    labels = _TOTALS.intersection(fold(cell.strip('"\r\n: ')) for cell in last_line.split(records.delimiter))
+    if labels and len(records.lines) > 1:
+        earlier = records.sample(min(SAMPLE_LINES, len(records.lines) - 1))
+        if labels.isdisjoint(fold(cell) for cells in earlier for cell in cells):
+            raise InputError(
+                f"{path}, line {records.lines[-1]}: the last row holds totals, not data. Remove it."
+            )

@@ -1,6 +1,5 @@
 """Tables in: find each node's column, and read it as numbers."""
 
-import io
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -121,12 +120,10 @@ def _decimal_mark(records: Records, positions: list[int]) -> str:
 
 
 def _cells(records: Records, positions: list[int], **options: Any) -> pd.DataFrame:
-    lines = pd.Index(records.lines, name="line")
     if not positions:
-        return pd.DataFrame(index=lines)
-    content = io.BytesIO(b"".join(records.rows))
-    cells = pd.read_csv(content, sep=records.delimiter, header=None, usecols=positions, **options)
-    return cells[positions].set_axis(lines)
+        return pd.DataFrame(index=records.lines)
+    cells = pd.read_csv(records.body(), sep=records.delimiter, header=None, usecols=positions, **options)
+    return cells[positions].set_axis(records.lines)
 
 
 def _number_cells(records: Records, positions: list[int], decimal: str) -> pd.DataFrame:
