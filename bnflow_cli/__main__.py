@@ -1,0 +1,3 @@
+from bnflow_cli.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The public functions. `bnflow_cli` offers them by name, and the commands only call them."""

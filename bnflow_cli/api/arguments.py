@@ -1,0 +1,43 @@
+"""The forms in which the functions take graphs and runs."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from bnflow_cli.errors import InputError
+from bnflow_cli.graph.spec import Spec, load_spec, spec_from_dict
+from bnflow_cli.runs.store import PathLike, Run, all_runs, find_run
+
+Graph = PathLike | Mapping[str, Any] | Spec
+# A run's folder, its name in the store or "latest"; several of those; or a table with a `run` column.
+Runs = PathLike | Iterable[PathLike] | pd.DataFrame
+
+
+def as_spec(graph: Graph) -> Spec:
+    if isinstance(graph, Spec):
+        return graph
+    return spec_from_dict(graph) if isinstance(graph, Mapping) else load_spec(os.fspath(graph))
+
+
+def as_list(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def as_runs(runs: Runs | None, results: PathLike | None) -> list[Run]:
+    """Each run once, in the order given. None stands for every run in the store."""
+    if runs is None:
+        return all_runs(results)
+    if isinstance(runs, pd.DataFrame):
+        if "run" not in runs:
+            raise InputError("the table has no column 'run'.")
+        runs = runs["run"]
+    names = dict.fromkeys([runs] if isinstance(runs, str | os.PathLike) else runs)
+    if not names:
+        raise InputError("no run was given.")
+    found = {name: find_run(name, results) for name in names}
+    if "latest" in found:
+        logging.getLogger("bnflow").info("Using the newest run, %s.", found["latest"].folder)
+    return list({run.folder.resolve(): run for run in found.values()}.values())

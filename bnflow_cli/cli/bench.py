@@ -1,0 +1,42 @@
+from typing import Annotated
+
+import typer
+
+from bnflow_cli.cli.options import Device, Format, Set, pairs
+from bnflow_cli.cli.output import emit
+
+NAME = "bench"
+
+
+def command(
+    graph: Annotated[
+        str, typer.Option(metavar="FILE", help="A graph spec, or the name of a built-in one.")
+    ] = "ecoli",
+    model: Annotated[str, typer.Option(metavar="NAME", help="See 'bnflow list'.")] = "grf",
+    data: Annotated[str | None, typer.Option(metavar="FILE", help="Rows, if the graph has none.")] = None,
+    own: Set = None,
+    operations: Annotated[
+        str | None, typer.Option(metavar="NAME,...", help="Of update, score, invert and sample.")
+    ] = None,
+    rows: Annotated[
+        str | None, typer.Option(metavar="N,...", help="Batch sizes. Default: a small and a large one.")
+    ] = None,
+    compiled: Annotated[
+        bool, typer.Option("--compiled", help="Also time updates under torch.compile; takes minutes.")
+    ] = False,
+    device: Device = "cpu",
+    threads: Annotated[int, typer.Option(metavar="N", help="CPU threads, for every contender.")] = 1,
+    style: Format = None,
+) -> None:
+    """Time the fused kernels beside their baselines, in one process."""
+    from bnflow_cli.api.speed import bench
+
+    chosen = {
+        "operations": operations,
+        "rows": rows,
+        "compiled": compiled,
+        "device": device,
+        "threads": threads,
+    }
+    table = bench(graph, model, data=data, options=pairs(own, "--set"), **chosen)  # type: ignore[arg-type]
+    emit(table, style, ("operation", "rows", "contender", "ms", "ms_q25", "ms_q75", "ratio"))

@@ -1,0 +1,44 @@
+from typing import Annotated
+
+import typer
+
+from bnflow_cli.cli.options import All, Backend, Device, Format, Results, RunNames, chosen_runs
+from bnflow_cli.cli.output import emit
+
+NAME = "invert"
+
+
+def command(
+    runs: RunNames = None,
+    method: Annotated[
+        str | None,
+        typer.Option(metavar="NAME,...", help="newton (default, where the flow has it), banach or exact."),
+    ] = None,
+    alpha: Annotated[
+        str | None,
+        typer.Option(
+            metavar="VALUES", help="Newton's step sizes: 1 (default), 0.5,1 or 0.1:1.9 or A:B:STEP."
+        ),
+    ] = None,
+    rows: Annotated[int, typer.Option(metavar="N", help="Test rows to invert.")] = 100,
+    every: All = False,
+    device: Device = "cpu",
+    backend: Backend = None,
+    results: Results = None,
+    style: Format = None,
+) -> None:
+    """Measure the accuracy and time of inversion, a row per method and step size."""
+    from bnflow_cli.api.inversion import invert, parse_options
+
+    parse_options(method, alpha)  # before waiting on a pipe
+    table = invert(
+        chosen_runs(runs, every),
+        method=method,
+        alpha=alpha,
+        rows=rows,
+        device=device,
+        backend=backend,
+        results=results,
+    )
+    emit(table, style, [name for name in table.columns if name != "run" or table["run"].nunique() > 1])
+    raise typer.Exit(int(table["method"].isna().any()))

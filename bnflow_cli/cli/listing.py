@@ -1,0 +1,11 @@
+from bnflow_cli.cli.options import Format
+from bnflow_cli.cli.output import emit
+
+NAME = "list"
+
+
+def command(style: Format = None) -> None:
+    """List the models and the built-in graphs."""
+    from bnflow_cli.api.graphs import catalogue
+
+    emit(catalogue(), style, ("kind", "name", "summary"))

@@ -1,0 +1,88 @@
+"""Options that several commands share, and the runs that a pipe carries."""
+
+import csv
+import io
+import json
+import logging
+import os
+import stat
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from bnflow_cli.errors import InputError
+
+
+class Formats(StrEnum):
+    table = "table"
+    csv = "csv"
+    jsonl = "jsonl"
+    markdown = "markdown"
+    latex = "latex"
+
+
+Format = Annotated[
+    Formats | None, typer.Option("--format", help="Default: a table on a terminal, otherwise CSV.")
+]
+Results = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="Runs live in DIR/runs. Default: $BNFLOW_RESULTS, or results."),
+]
+RunNames = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[RUN]...", help="Run folders, or 'latest'. Default: the run column on stdin."),
+]
+All = Annotated[bool, typer.Option("--all", help="Take every stored run.")]
+Device = Annotated[str, typer.Option(metavar="cpu|cuda", help="Where to compute.")]
+Backend = Annotated[
+    str | None, typer.Option(metavar="fused|reference", help="The fused kernels, or plain torch.")
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A model's own option; see docs/models.md."),
+]
+
+
+def pairs(given: list[str] | None, option: str) -> dict[str, str]:
+    found = {}
+    for item in given or ():
+        key, equals, value = item.rpartition("=")
+        if not (key and equals and value):
+            raise InputError(f"{option} {item}: expected NAME=VALUE.")
+        found[key] = value
+    return found
+
+
+def _is_piped() -> bool:
+    return sys.stdin is not None and not stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode)
+
+
+def _piped_runs() -> list[str]:
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape").strip()
+    advice = "To use stored runs, name them, or say 'latest' or --all."
+    try:
+        rows = (
+            map(json.loads, text.splitlines()) if text.startswith("{") else csv.DictReader(io.StringIO(text))
+        )
+        names = [row["run"] for row in rows]
+    except (KeyError, TypeError, ValueError, csv.Error):
+        raise InputError(f"stdin: expected CSV or JSON lines with a column 'run'. {advice}") from None
+    if not any(names):
+        raise InputError(f"stdin holds no runs; did the command before this one fail? {advice}")
+    return [str(name) for name in names if name]
+
+
+def chosen_runs(names: list[str] | None, every: bool, all_by_default: bool = False) -> list[str] | None:
+    """None stands for every stored run."""
+    if names and every:
+        raise InputError("give either runs or --all.")
+    if names or every:
+        return names or None
+    if _is_piped():
+        return _piped_runs()
+    if all_by_default:
+        logging.getLogger("bnflow").info("Using all stored runs.")
+        return None
+    return ["latest"]

@@ -1,0 +1,83 @@
+from typing import Annotated, Any
+
+import typer
+
+from bnflow_cli.cli.options import Backend, Device, Format, Results, Set, pairs
+from bnflow_cli.cli.output import emit
+
+NAME = "train"
+SHOWN = (
+    "graph",
+    "model",
+    "seed",
+    "status",
+    "params",
+    "seconds",
+    "nll",
+    "nll_se",
+    "neg_elbo",
+    "excess",
+    "inactive",
+    "run",
+)
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+def command(
+    graph: Annotated[str, _option("FILE", "A graph spec, or the name of a built-in one.", "--graph")],
+    model: Annotated[str, _option("NAME", "See 'bnflow list'.", "--model")],
+    data: Annotated[
+        str | None, _option("FILE", "A table with a column for each node, split 70/10/20.")
+    ] = None,
+    valid: Annotated[str | None, _option("FILE", "The validation rows.")] = None,
+    test: Annotated[str | None, _option("FILE", "The test rows; --data is then split 90/10.")] = None,
+    split_seed: Annotated[
+        int | None, _option("N", "Decides the split and simulated rows. Default: 0.")
+    ] = None,
+    train_size: Annotated[str | None, _option("N", "Train on N rows, and validate on at most N/2.")] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Do not scale the columns.")] = False,
+    latent: Annotated[list[str] | None, _option("NAME", "Mark a node as latent. May be repeated.")] = None,
+    types: Annotated[
+        list[str] | None, _option("NAME=KIND", "real, positive, integer or categorical.", "--type")
+    ] = None,
+    task: Annotated[str | None, _option("density|inference", "Default: density.")] = None,
+    budget: Annotated[
+        str | None, _option("small|large|N", "The most parameters: 5,000 (default), 15,000 or N.")
+    ] = None,
+    blocks: Annotated[
+        int | None, _option("N", "Blocks, or steps. Default: as many as the budget allows.")
+    ] = None,
+    width: Annotated[int | None, _option("N", "Hidden units in each layer.")] = None,
+    activation: Annotated[str | None, _option("NAME", "lipmish, lipswish, tanh, elu or relu.")] = None,
+    structure: Annotated[
+        str | None, _option("NAME", "true (default), full, empty, random, rewired, reduced or coupling.")
+    ] = None,
+    own: Set = None,
+    schedule: Annotated[
+        str | None, _option("cosine|plateau", "Default: cosine. plateau is the paper's.")
+    ] = None,
+    epochs: Annotated[int | None, _option("N", "The length of cosine, or a cap on plateau.")] = None,
+    patience: Annotated[
+        int | None, _option("N", "Epochs without gain until plateau cuts the rate, or cosine stops.")
+    ] = None,
+    batch_size: Annotated[int | None, _option("N", "Default: 100.")] = None,
+    lr: Annotated[float | None, _option("RATE", "The starting learning rate. Default: 0.01.")] = None,
+    weight_decay: Annotated[float | None, _option("X", "Adam's L2 penalty. Default: 0.")] = None,
+    seed: Annotated[str, _option("SEEDS", "3, or 0,2 or 0:4: a run for each. Default: 0.")] = "0",
+    device: Device = "cpu",
+    backend: Backend = None,
+    results: Results = None,
+    style: Format = None,
+) -> None:
+    """Fit one model per seed, store each run, and print a row for each."""
+    arguments = {
+        name: value for name, value in locals().items() if name not in ("latent", "types", "own", "style")
+    }
+    from bnflow_cli.api.training import train
+
+    table = train(**arguments, latent=latent or (), types=pairs(types, "--type"), options=pairs(own, "--set"))
+    emit(table, style, SHOWN)
+    raise typer.Exit(int((table["status"] != "ok").any()))

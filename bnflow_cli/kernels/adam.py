@@ -1,0 +1,40 @@
+"""Adam on one vector of parameters, with the gradient's norm clipped, in torch."""
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+CLIP_NORM = 10.0
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+
+
+class Adam:
+    """Skips an update that is not finite. It never waits for the device: `taken` and `loss_sum` tell afterwards."""
+
+    def __init__(self, parameters: Tensor, weight_decay: float) -> None:
+        self.parameters, self.weight_decay = parameters, float(weight_decay)
+        self.mean, self.square = torch.zeros_like(parameters), torch.zeros_like(parameters)
+        self.taken, self.loss_sum = parameters.new_zeros(()), parameters.new_zeros(())
+
+    def step(self, loss: Tensor, gradient: Tensor, rate: Tensor) -> None:
+        norm = torch.linalg.vector_norm(gradient)
+        skip = (norm + loss).mul_(0).nan_to_num_(1.0)
+        self.loss_sum += loss.nan_to_num(0.0, 0.0, 0.0)
+        adam(
+            [self.parameters],
+            [gradient],
+            [self.mean],
+            [self.square],
+            [],
+            [self.taken],
+            fused=True,
+            grad_scale=norm.div_(CLIP_NORM).clamp_(min=1),
+            found_inf=skip,
+            lr=rate,
+            weight_decay=self.weight_decay,
+            beta1=BETA1,
+            beta2=BETA2,
+            eps=EPSILON,
+            amsgrad=False,
+            maximize=False,
+        )

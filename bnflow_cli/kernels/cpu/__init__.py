@@ -1,0 +1,1 @@
+"""The fused operations in numba. `launch` is the entry point."""

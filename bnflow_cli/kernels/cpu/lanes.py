@@ -1,0 +1,254 @@
+"""A numba type that holds one number for each of a tile's rows, in vector registers.
+
+numba's own vectoriser gives up on `exp` and keeps every intermediate in memory. With this type a kernel
+reads like scalar code, and LLVM lowers it to whatever vector width the processor has.
+"""
+
+import hashlib
+import math
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+# Several vectors to a value hide the latency of `exp`; AVX-512's registers have room for more of them,
+# and with seven, one tile holds the default batch.
+_WIDTH, _VECTORS = (16, 7) if "+avx512f" in (numba.config.CPU_FEATURES or get_host_cpu_features()) else (8, 4)
+LANES = _WIDTH * _VECTORS
+_FLOATS = ir.VectorType(ir.FloatType(), _WIDTH)
+_INTS = ir.VectorType(ir.IntType(32), _WIDTH)
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), *sorted(Path(__file__).parents[1].glob("*.py"))]
+_SOURCE_HASH = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile an entry point, and keep it on disk."""
+    # numba's cache notices changes to the function's own file only; the name covers those that it calls.
+    function.__qualname__ += f"_{_SOURCE_HASH}"
+    return numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call."""
+    return numba.njit(
+        function,
+        forceinline=True,
+        error_model="numpy",
+        fastmath={"contract"},
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        _nrt=False,
+    )
+
+
+class LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+lanes = LanesType()
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, ir.ArrayType(_FLOATS, _VECTORS))
+
+
+def _constant(value: float, vector: Any = _FLOATS) -> Any:
+    return ir.Constant(vector, [value] * _WIDTH)
+
+
+def _vectors(context: Any, builder: Any, value: Any, kind: Any) -> list[Any]:
+    """A value's vectors. A number is spread over them."""
+    if kind == lanes:
+        return cgutils.unpack_tuple(builder, value, _VECTORS)
+    number = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_FLOATS(ir.Undefined), number, ir.IntType(32)(0))
+    return [builder.shuffle_vector(first, first, _INTS(None))] * _VECTORS
+
+
+def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """A code generator that applies `emit(builder, *vectors)` across the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = (_vectors(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True))
+        return cgutils.pack_array(builder, [emit(builder, *each) for each in zip(*operands, strict=True)])
+
+    return generate
+
+
+def _unary(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda typing, a: (lanes(a), _lanewise(emit)))
+
+
+def _binary(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda typing, a, b: (lanes(a, b), _lanewise(emit)))
+
+
+def _overload(symbol: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    """Give an operator its meaning on lanes, without the cost of compiling a wrapper for each use."""
+    type_callable(symbol)(lambda context: lambda a, b: lanes if lanes in (a, b) else None)
+    for pair in ((LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)):
+        lower_builtin(symbol, *pair)(_lanewise(emit))
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=("contract",))
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(
+        builder.fcmp_ordered(symbol, a, b), _constant(1), _constant(0)
+    )
+
+
+def _pick(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _overload(getattr(operator, _name), _arithmetic(_instruction))
+    _overload(getattr(operator, f"i{_name}"), _arithmetic(_instruction))
+# A comparison gives 1 or 0 in each lane, and 0 beside a NaN.
+_overload(operator.gt, _comparison(">"))
+_overload(operator.le, _comparison("<="))
+
+spread = _unary(lambda builder, a: a)
+minimum = _binary(_pick("<"))
+maximum = _binary(_pick(">"))
+
+
+@intrinsic
+def where(typing: Any, flag: Any, a: Any, b: Any) -> Any:
+    def emit(builder: Any, flag: Any, a: Any, b: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("!=", flag, _constant(0)), a, b)
+
+    return lanes(flag, a, b), _lanewise(emit)
+
+
+@intrinsic
+def total(typing: Any, a: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = reduce(
+            partial(_arithmetic("fadd"), builder), _vectors(context, builder, arguments[0], lanes)
+        )
+        number, name = ir.FloatType(), f"llvm.vector.reduce.fadd.v{_WIDTH}f32"
+        add_up = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(number, [number, _FLOATS]), name
+        )
+        return builder.call(add_up, [number(-0.0), vector], fastmath=("reassoc",))
+
+    return types.float32(lanes), generate
+
+
+def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    slot = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    first = builder.bitcast(builder.gep(data, [builder.mul(slot, slot.type(LANES))]), _FLOATS.as_pointer())
+    return [builder.gep(first, [slot.type(k)]) for k in range(_VECTORS)]
+
+
+@intrinsic
+def load(typing: Any, array: Any, slot: Any) -> Any:
+    """The `slot`-th run of LANES numbers in a contiguous float32 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        addresses = _addresses(context, builder, signature, arguments)
+        return cgutils.pack_array(builder, [builder.load(address, align=4) for address in addresses])
+
+    return lanes(array, slot), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, slot: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        addresses = _addresses(context, builder, signature, arguments)
+        for vector, address in zip(_vectors(context, builder, arguments[2], lanes), addresses, strict=True):
+            builder.store(vector, address, align=4)
+
+    return types.void(array, slot, lanes), generate
+
+
+# Adding this rounds a float32 to a whole number, which then stands in the lowest bits.
+_ROUNDER = 1.5 * 2**23
+_SQRT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
+_EXP2 = tuple(
+    np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial).coef
+)
+_LOG2E, _LN2 = math.log2(math.e), math.log(2)
+
+
+def _add_to_exponent(builder: Any, a: Any, rounded: Any) -> Any:
+    shifted = builder.shl(builder.bitcast(rounded, _INTS), _constant(23, _INTS))
+    return builder.bitcast(builder.add(builder.bitcast(a, _INTS), shifted), _FLOATS)
+
+
+def _nearest_exponent(builder: Any, a: Any) -> Any:
+    offset = builder.sub(builder.bitcast(a, _INTS), _constant(_SQRT_HALF_BITS, _INTS))
+    return builder.sitofp(builder.ashr(offset, _constant(23, _INTS)), _FLOATS)
+
+
+_times_power_of_two = _binary(_add_to_exponent)
+_round_log2 = _unary(_nearest_exponent)
+
+
+@helper
+def exp(u: Any) -> Any:
+    """For |u| < 87."""
+    rounded = u * _LOG2E + _ROUNDER
+    f = u * _LOG2E - (rounded - _ROUNDER)
+    c = _EXP2
+    return _times_power_of_two(((((c[5] * f + c[4]) * f + c[3]) * f + c[2]) * f + c[1]) * f + c[0], rounded)
+
+
+@helper
+def log(a: Any) -> Any:
+    """NaN unless a > 0."""
+    exponent = _round_log2(a)
+    mantissa = _times_power_of_two(a, _ROUNDER - exponent)
+    z = (mantissa - 1.0) / (mantissa + 1.0)
+    zz = z * z
+    value = exponent * _LN2 + z * (2.0 + zz * (2.0 / 3.0 + zz * (2.0 / 5.0 + zz * (2.0 / 7.0))))
+    return where(a > 0.0, value, np.nan)
+
+
+@helper
+def absolute(a: Any) -> Any:
+    return maximum(a, 0.0 - a)
+
+
+@helper
+def dot(a: Any, b: Any) -> Any:
+    whole, sums = len(a) // LANES, spread(0.0)
+    for slot in range(whole):
+        sums += load(a, slot) * load(b, slot)
+    result = total(sums)
+    for j in range(whole * LANES, len(a)):
+        result += a[j] * b[j]
+    return result
+
+
+@helper
+def load_rows(work: Any, slot: int, table: Any, first: int) -> None:
+    """Put the tile that starts at row `first` into the slots from `slot`, a column each, padded with zeros."""
+    rows = min(LANES, table.shape[0] - first)
+    for column in range(table.shape[1]):
+        store(work, slot + column, spread(0.0))
+        for row in range(rows):
+            work[np.uint64((slot + column) * LANES + row)] = table[np.uint64(first + row), column]
+
+
+@helper
+def store_rows(work: Any, slot: int, table: Any, first: int) -> None:
+    for row in range(min(LANES, table.shape[0] - first)):
+        for column in range(table.shape[1]):
+            table[np.uint64(first + row), column] = work[np.uint64((slot + column) * LANES + row)]

@@ -1,0 +1,1 @@
+"""The fused operations in Triton. `launch` is the entry point."""

@@ -1,0 +1,107 @@
+"""What the Triton kernels share.
+
+A program takes a tile of ROWS rows. Its variables live in its own part of a scratch buffer, which stays
+in the cache, in slots of ROWS numbers. It works on ITEMS units or nodes at once, as [ITEMS, ROWS] blocks,
+and a barrier separates each pass that writes slots from the pass that reads them.
+"""
+
+from types import FunctionType
+from typing import Any
+
+import triton
+import triton.language as tl
+
+from bnflow_cli.kernels import activations
+from bnflow_cli.kernels.cuda import tables
+from bnflow_cli.kernels.layout import ACTIVATIONS
+
+UNROLL = tl.constexpr(tables.UNROLL)
+EXP_RANGE = tl.constexpr(activations.EXP_RANGE)
+
+# Triton wants to find `tl` among a function's globals, so the shared formulas borrow this module's.
+_lipmish, _lipswish, _tanh, _elu, _relu = (
+    triton.jit(FunctionType(getattr(activations, name).__code__, globals())) for name in ACTIVATIONS
+)
+
+
+@triton.jit
+def activate(u: Any, ACTIVATION: tl.constexpr) -> Any:
+    e = tl.exp(tl.maximum(tl.minimum(u, EXP_RANGE), -EXP_RANGE))
+    if ACTIVATION == 0:
+        return _lipmish(u, e)
+    elif ACTIVATION == 1:
+        return _lipswish(u, e)
+    elif ACTIVATION == 2:
+        return _tanh(u, e)
+    elif ACTIVATION == 3:
+        return _elu(u, e)
+    else:
+        return _relu(u, e)
+
+
+@triton.jit
+def fetch(array: Any, index: Any, offset: Any) -> Any:
+    """array[offset + index], and 0 where the index is padding."""
+    return tl.load(array + offset + index, mask=index >= 0, other=0)
+
+
+@triton.jit
+def get(slots: Any, slot: Any, ROWS: tl.constexpr) -> Any:
+    return tl.load(slots + slot * ROWS + tl.arange(0, ROWS)[None, :], mask=slot >= 0, other=0.0)
+
+
+@triton.jit
+def put(slots: Any, slot: Any, value: Any, ROWS: tl.constexpr) -> None:
+    tl.store(slots + slot * ROWS + tl.arange(0, ROWS)[None, :], value, mask=slot >= 0)
+
+
+@triton.jit
+def span(first: Any, count: Any, ITEMS: tl.constexpr) -> Any:
+    """ITEMS numbers from `first`, as a column, padded from `count` on."""
+    index = first + tl.arange(0, ITEMS)[:, None]
+    return tl.where(index < count, index, -1)
+
+
+@triton.jit
+def product(table: Any, chunk: Any, w: Any, slots: Any, ITEMS: tl.constexpr, ROWS: tl.constexpr) -> Any:
+    """A chunk's items, and their sums of weight times slot. With `w` None, every weight is 1."""
+    at, end = tl.load(table + chunk) + ITEMS, tl.load(table + chunk + 1)
+    column = table + tl.arange(0, ITEMS)[:, None]
+    items = tl.load(column + at - ITEMS)
+    sums = tl.zeros((ITEMS, ROWS), tl.float32)
+    while at < end:
+        for k in tl.static_range(UNROLL):
+            term = get(slots, tl.load(column + at + (2 * k + 1) * ITEMS), ROWS)
+            if w is not None:
+                term *= fetch(w, tl.load(column + at + 2 * k * ITEMS), 0)
+            sums += term
+        at += 2 * UNROLL * ITEMS
+    return items, sums
+
+
+@triton.jit
+def own_weights(unit: Any, reads: Any, writes: Any) -> Any:
+    """The places of the weights from a unit's owner to the unit, and back."""
+    return tl.load(reads + unit, mask=unit >= 0, other=-1), tl.load(writes + unit, mask=unit >= 0, other=-1)
+
+
+@triton.jit
+def move_rows(
+    slots: Any,
+    table: Any,
+    first: Any,
+    rows: Any,
+    columns: Any,
+    IN: tl.constexpr,
+    ITEMS: tl.constexpr,
+    ROWS: tl.constexpr,
+) -> None:
+    """Copy the tile that starts at row `first` of a table into slots, a column each, or back out."""
+    row = tl.arange(0, ROWS)[None, :]
+    for start in range(0, columns, ITEMS):
+        column = span(start, columns, ITEMS)
+        cells, inside = table + first * columns + row * columns + column, (column >= 0) & (first + row < rows)
+        if IN:
+            put(slots, column, tl.load(cells, mask=inside, other=0.0), ROWS)
+        else:
+            tl.store(cells, get(slots, column, ROWS), mask=inside)

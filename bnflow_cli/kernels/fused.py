@@ -1,0 +1,148 @@
+"""The fused operations, as differentiable torch functions that run on the tensors' device."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from bnflow_cli.kernels import adam
+from bnflow_cli.kernels.layout import Layout
+from bnflow_cli.kernels.roots import Iteration
+
+Pullback = Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
+
+
+class Backend(Protocol):
+    """A device's launchers. Tensors are contiguous float32; weights and memos are the back end's own."""
+
+    Adam: type[adam.Adam]
+
+    def normal_nll(self, y: Tensor, log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """As `reference.normal_nll`."""
+
+    def constrain(
+        self, layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None
+    ) -> tuple[Any, Any]:
+        """The bounded weights, and a memo. With a `nudge`, the power iteration adds it to `vectors` and keeps its step."""
+
+    def constrain_backward(self, layout: Layout, memo: Any, grad_weights: Any) -> Tensor:
+        """The parameters' gradient."""
+
+    def forward(
+        self, layout: Layout, weights: Any, x: Tensor, context: Tensor, save: bool
+    ) -> tuple[Tensor, Tensor, Any]:
+        """The value, each node's log-diagonal and, with `save`, a memo."""
+
+    def backward(
+        self, layout: Layout, weights: Any, memo: Any, grad_y: Tensor, grad_log_diag: Tensor
+    ) -> tuple[Any, Tensor, Tensor]:
+        """The gradients of the weights, of x and of the context."""
+
+    def iterate(
+        self, layout: Layout, weights: Any, y: Tensor, context: Tensor, count: int, alpha: float, newton: bool
+    ) -> Tensor:
+        """The inverse by a fixed number of steps."""
+
+    def solve(self, layout: Layout, weights: Any, y: Tensor, context: Tensor) -> Tensor:
+        """The exact inverse; NaN where it found none."""
+
+
+@cache
+def _launchers(on_cuda: bool) -> Any:
+    return import_module(f"bnflow_cli.kernels.{'cuda' if on_cuda else 'cpu'}.launch")
+
+
+def backend_for(parameters: Tensor) -> Backend:
+    return _launchers(parameters.is_cuda)
+
+
+def _checked(layout: Layout, parameters: Tensor, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The kernels index raw memory, so a wrong shape or type must not reach them."""
+    t = layout.tables
+    if x.shape[1:] != (t.size,) or context.shape != (len(x), layout.context):
+        raise ValueError(
+            f"Expected rows of {t.size} nodes and {layout.context} context values, "
+            f"got {tuple(x.shape)} and {tuple(context.shape)}."
+        )
+    if not parameters.dtype == x.dtype == context.dtype == torch.float32:
+        raise TypeError("The fused kernels take float32. The reference back end takes other types.")
+    return parameters.detach(), x.detach().contiguous(), context.detach().contiguous()
+
+
+def residual_stack_vjp(
+    layout: Layout,
+    parameters: Tensor,
+    vectors: Tensor,
+    nudge: Tensor | None,
+    x: Tensor,
+    context: Tensor,
+    save: bool = True,
+) -> tuple[Tensor, Tensor, Pullback]:
+    """The value, the log-diagonal, and a function from their gradients to those of the parameters, x
+    and the context. It leaves autograd out, which costs as much as the kernels on a small batch."""
+    backend = backend_for(parameters)
+    parameters, x, context = _checked(layout, parameters, x, context)
+    weights, bound_memo = backend.constrain(layout, parameters, vectors, nudge)
+    y, log_diag, memo = backend.forward(layout, weights, x, context, save)
+
+    def pullback(grad_y: Tensor, grad_log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        by_weights, by_x, by_context = backend.backward(
+            layout, weights, memo, grad_y.contiguous(), grad_log_diag.contiguous()
+        )
+        return backend.constrain_backward(layout, bound_memo, by_weights), by_x, by_context
+
+    return y, log_diag, pullback
+
+
+class _ResidualStack(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        parameters: Tensor,
+        x: Tensor,
+        context: Tensor,
+        layout: Layout,
+        vectors: Tensor,
+        nudge: Tensor | None,
+    ) -> tuple[Tensor, Tensor]:
+        y, log_diag, ctx.pullback = residual_stack_vjp(layout, parameters, vectors, nudge, x, context)
+        return y, log_diag
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad_y: Tensor, grad_log_diag: Tensor) -> tuple[Tensor | None, ...]:
+        return *ctx.pullback(grad_y, grad_log_diag), None, None, None
+
+
+def residual_stack(
+    layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None, x: Tensor, context: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Run x through every block: the value, and each node's log-diagonal of the Jacobian."""
+    if torch.is_grad_enabled():
+        return _ResidualStack.apply(parameters, x, context, layout, vectors, nudge)
+    return residual_stack_vjp(layout, parameters, vectors, nudge, x, context, save=False)[:2]
+
+
+def residual_stack_inverse(
+    layout: Layout,
+    parameters: Tensor,
+    vectors: Tensor,
+    y: Tensor,
+    context: Tensor,
+    iteration: Iteration | None,
+) -> Tensor:
+    backend = backend_for(parameters)
+    parameters, y, context = _checked(layout, parameters, y, context)
+    weights, _ = backend.constrain(layout, parameters, vectors, None)
+    if iteration is None:
+        return backend.solve(layout, weights, y, context)
+    return backend.iterate(layout, weights, y, context, *iteration)
+
+
+def masked_mlp(layout: Layout, parameters: Tensor, inputs: Tensor) -> Tensor:
+    """A masked network of one hidden layer. It is one unbounded block at x = 0, with the inputs as context."""
+    zeros = inputs.new_zeros(len(inputs), layout.tables.size)
+    return residual_stack(layout, parameters, inputs.new_empty(1, 2, 0), None, zeros, inputs)[0]

@@ -1,0 +1,154 @@
+"""The masked residual stack in plain torch. It defines what the kernels compute, and is their baseline.
+
+It is written for speed as eager torch allows: the blocks' weights are stacked, one batched power
+iteration serves them all, and the diagonal is in closed form.
+"""
+
+from functools import partial
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from bnflow_cli.kernels import roots
+from bnflow_cli.kernels.layout import STEEPEST_DESCENT, Layout
+
+
+class Block(NamedTuple):
+    into: Tensor  # [hidden, inputs]
+    hidden_bias: Tensor
+    out: Tensor  # [hidden, nodes]
+    output_bias: Tensor
+    gains: Tensor  # [hidden, nodes]: the product of the weights from a node to a unit and back
+    sharpness: Tensor | None
+    scale: Tensor | None
+
+
+def activate(name: str, a: Tensor, sharpness: Tensor | None) -> tuple[Tensor, Tensor]:
+    """An activation's value and slope."""
+    if name == "tanh":
+        value = a.tanh()
+        return value, 1 - value.square()
+    if name == "elu":
+        return F.elu(a), a.clamp(max=0).exp()
+    if name == "relu":
+        return a.relu(), (a > 0).to(a.dtype)
+    assert sharpness is not None
+    u = sharpness * a
+    sigmoid = u.sigmoid()
+    if name == "lipswish":
+        gate = sigmoid / 1.1
+        return a * gate, torch.addcmul(gate, u * gate, 1 - sigmoid)
+    gate = F.softplus(u).tanh()
+    return a * gate / 1.088, torch.addcmul(gate, u * sigmoid, 1 - gate.square()) / 1.088
+
+
+def matrices(layout: Layout, parameters: Tensor) -> Tensor:
+    """Each block's two weight matrices, unbounded, as [blocks, 2, hidden, inputs]."""
+    t, key = layout.tables, ("reference", parameters.device)
+    if key not in layout.per_device:
+        side = np.arange(len(t.node)) >= t.writes[0]
+        places = (side * t.hidden + layout.unit_of_weight) * t.inputs + t.node
+        layout.per_device[key] = torch.from_numpy(places).to(parameters.device)
+    dense = parameters.new_zeros(len(parameters), 2 * t.hidden * t.inputs)
+    dense = dense.index_copy(1, layout.per_device[key], parameters[:, : t.hidden_bias])
+    return dense.view(-1, 2, t.hidden, t.inputs)
+
+
+def spectral_factor(weights: Tensor, vectors: Tensor, limit: float, nudge: Tensor | None) -> Tensor:
+    """What brings each matrix's norm down to `limit`, by a step of power iteration from `vectors`."""
+    with torch.no_grad():
+        left = F.normalize(weights @ (vectors if nudge is None else vectors + nudge)[..., None], dim=-2)
+        right = F.normalize(weights.mT @ left, dim=-2)
+        if nudge is not None:
+            vectors.copy_(right[..., 0])
+    return limit / (left.mT @ weights @ right).clamp(min=limit)
+
+
+def top_singular_vectors(weights: Tensor) -> Tensor:
+    """The vectors from which one step of power iteration gives the exact norm."""
+    exact = weights.detach().cpu().double().nan_to_num(0.0, 0.0, 0.0)
+    return torch.linalg.eigh(exact.mT @ exact).eigenvectors[..., -1].to(weights)
+
+
+def blocks(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None) -> list[Block]:
+    t, dense = layout.tables, matrices(layout, parameters)
+    on_nodes = dense[..., : t.size] if layout.context else dense
+    if layout.bound == "spectral":
+        on_nodes = on_nodes * spectral_factor(on_nodes, vectors, layout.limit, nudge)
+    into, out = on_nodes.unbind(1)
+    gains = into * out
+    if layout.bound == "diagonal":
+        loads = torch.where(gains > 0, STEEPEST_DESCENT * gains, -gains).sum(1, keepdim=True)
+        factors = layout.limit / loads.clamp(min=layout.limit)
+        out, gains = out * torch.where(_ownership(layout, gains), factors, 1.0), gains * factors
+    if layout.context:
+        into = torch.cat([into, dense[:, 0, :, t.size :]], dim=-1)
+    hidden_bias = parameters[:, t.hidden_bias : t.output_bias]
+    output_bias = parameters[:, t.output_bias : t.output_bias + t.size]
+    absent = [None] * len(parameters)
+    sharpness = F.softplus(parameters[:, t.sharpness]) if t.sharpness else absent
+    scale = parameters[:, t.scale : t.scale + t.size].exp() if t.scale else absent
+    return [
+        Block(*parts)
+        for parts in zip(into, hidden_bias, out, output_bias, gains, sharpness, scale, strict=True)
+    ]
+
+
+def _ownership(layout: Layout, like: Tensor) -> Tensor:
+    t, key = layout.tables, ("ownership", like.device)
+    if key not in layout.per_device:
+        layout.per_device[key] = torch.from_numpy(t.node[t.writes[:-1], None] == np.arange(t.size)).to(
+            like.device
+        )
+    return layout.per_device[key]
+
+
+def _residual(layout: Layout, block: Block, context: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    inputs = torch.cat([x, context], dim=1) if layout.context else x
+    value, slope = activate(
+        layout.activation, F.linear(inputs, block.into, block.hidden_bias), block.sharpness
+    )
+    return torch.addmm(x + block.output_bias, value, block.out), slope @ block.gains + 1
+
+
+def residual_stack(
+    layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None, x: Tensor, context: Tensor
+) -> tuple[Tensor, Tensor]:
+    log_diag = None
+    for block in blocks(layout, parameters, vectors, nudge):
+        x, diagonal = _residual(layout, block, context, x)
+        if block.scale is not None:
+            x, diagonal = x * block.scale, diagonal * block.scale
+        log_diag = diagonal.log() if log_diag is None else log_diag + diagonal.log()
+    assert log_diag is not None
+    return x, log_diag
+
+
+def residual_stack_inverse(
+    layout: Layout,
+    parameters: Tensor,
+    vectors: Tensor,
+    y: Tensor,
+    context: Tensor,
+    iteration: roots.Iteration | None,
+) -> Tensor:
+    for block in reversed(blocks(layout, parameters, vectors, None)):
+        target = y if block.scale is None else y / block.scale
+        y = roots.invert(partial(_residual, layout, block, context), target, layout.generations, iteration)
+    return y
+
+
+def masked_mlp(layout: Layout, parameters: Tensor, inputs: Tensor) -> Tensor:
+    (block,) = blocks(layout, parameters, parameters[:, :0], None)
+    before = F.linear(inputs, block.into[:, layout.tables.size :], block.hidden_bias)
+    return torch.addmm(block.output_bias, activate(layout.activation, before, block.sharpness)[0], block.out)
+
+
+def normal_nll(y: Tensor, log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean negative log-likelihood under a standard normal base, and its gradients by both arguments."""
+    nll = torch.addcmul(log_diag, y, y, value=-0.5).sum() / -len(y) + y.shape[1] * math.log(2 * math.pi) / 2
+    return nll, y / len(y), torch.full_like(y, -1 / len(y))

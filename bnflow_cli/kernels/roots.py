@@ -1,0 +1,68 @@
+"""Inverting a triangular map in plain torch. The map gives its value and its Jacobian's diagonal."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from bnflow_cli.kernels.tolerances import MAX_STEPS, RESIDUAL_TOLERANCE, STEP_TOLERANCE
+
+Map = Callable[[Tensor], tuple[Tensor, Tensor]]
+
+
+class Iteration(NamedTuple):
+    """A fixed number of steps x -= alpha (f(x) - y) / d, where d is the diagonal (Newton) or 1 (Banach)."""
+
+    steps: int
+    alpha: float = 1.0
+    newton: bool = True
+
+
+def invert(f: Map, y: Tensor, generations: Sequence[Sequence[int]], iteration: Iteration | None) -> Tensor:
+    """By the iteration or, without one, exactly: a generation of nodes at a time."""
+    if iteration is None:
+        x = y.clone()
+        for generation in generations:
+            _solve_columns(f, x, y, torch.tensor(generation, device=y.device))
+        return x
+    x = y
+    for _ in range(iteration.steps):
+        value, diagonal = f(x)
+        if iteration.newton:
+            x = torch.addcdiv(x, value - y, diagonal, value=-iteration.alpha)
+        else:
+            x = torch.add(x, value - y, alpha=-iteration.alpha)
+    return x
+
+
+def _solve_columns(f: Map, x: Tensor, y: Tensor, columns: Tensor) -> None:
+    def restricted(values: Tensor) -> tuple[Tensor, Tensor]:
+        value, diagonal = f(x.index_copy_(1, columns, values))
+        return value[:, columns], diagonal[:, columns]
+
+    x.index_copy_(1, columns, solve_increasing(restricted, y[:, columns]))
+
+
+def solve_increasing(f: Map, target: Tensor) -> Tensor:
+    """Solve f(x) = target for an elementwise, increasing f; NaN where no root was found.
+
+    Newton's method, with bisection once the root is bracketed and a step leaves the bracket or stalls.
+    """
+    precision = torch.finfo(target.dtype).eps / torch.finfo(torch.float32).eps
+    x, done = target, torch.zeros_like(target, dtype=torch.bool)
+    high = previous = torch.full_like(x, torch.inf)
+    low = -high
+    for _ in range(MAX_STEPS):
+        value, slope = f(x)
+        residual = value - target
+        low, high = torch.where(residual > 0, low, x), torch.where(residual > 0, x, high)
+        size, newton, reach = residual.abs(), x - residual / slope, 1 + x.abs()
+        close = size <= RESIDUAL_TOLERANCE * precision * (reach + target.abs())
+        sound = (low <= newton) & (newton <= high) & (size <= previous / 2)
+        x = torch.where(done, x, torch.where(close | sound | (high - low).isinf(), newton, (low + high) / 2))
+        done = done | close | (high - low <= STEP_TOLERANCE * precision * reach)
+        previous = size
+        if done.all():
+            break
+    return torch.where(done, x, torch.nan)

@@ -1,0 +1,1 @@
+"""The flows, one family to a file. `registry` lists them."""

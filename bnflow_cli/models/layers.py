@@ -1,0 +1,55 @@
+"""Masked layers in plain torch, for the networks that the fused kernels do not cover."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from bnflow_cli.models.masks import Set
+
+
+class MaskedLayer(nn.Module):
+    """`copies` matrices with one mask, and their biases. Only the unmasked weights are parameters."""
+
+    places: Tensor
+
+    def __init__(self, mask: Tensor, copies: int = 1, gain: float = 1.0) -> None:
+        super().__init__()
+        self.shape = mask.shape
+        self.register_buffer("places", mask.flatten().nonzero()[:, 0], persistent=False)
+        bounds = gain * mask.sum(1).clamp(min=1) ** -0.5
+        self.values = nn.Parameter(
+            (2 * torch.rand(copies, len(self.places)) - 1) * bounds[mask.nonzero()[:, 0]]
+        )
+        self.bias = nn.Parameter((2 * torch.rand(copies, len(mask)) - 1) * bounds)
+
+    def matrices(self) -> Tensor:
+        dense = self.values.new_zeros(len(self.values), self.shape.numel())
+        return dense.index_copy(1, self.places, self.values).view(len(self.values), *self.shape)
+
+
+def parameter_count(masks: Sequence[Tensor]) -> int:
+    return sum(int(mask.sum()) + len(mask) for mask in masks)
+
+
+class Owners(nn.Module):
+    """Keeps the weights between units of one owner.
+
+    Every path from input i to output i runs through units that i owns, so one tangent pass over those
+    weights gives the Jacobian's whole diagonal, at any depth.
+    """
+
+    among_units: Tensor
+    of_units: Tensor
+
+    def __init__(self, hidden: Sequence[Set], size: int) -> None:
+        super().__init__()
+        owners = torch.tensor([members[0] for members in hidden])
+        self.register_buffer("among_units", owners[:, None] == owners, persistent=False)
+        self.register_buffer("of_units", owners[:, None] == torch.arange(size), persistent=False)
+
+    def forward(self, matrices: Sequence[Tensor]) -> list[Tensor]:
+        """For the first layer, each unit's weight from its owner; for the others, a thinner matrix."""
+        first, *middle, last = matrices
+        from_owner = (first[..., : self.of_units.shape[1]] * self.of_units).sum(-1)
+        return [from_owner, *(matrix * self.among_units for matrix in middle), last * self.of_units.T]

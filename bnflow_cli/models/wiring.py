@@ -1,0 +1,48 @@
+"""A graph as a flow sees it: numbered nodes, then a numbered context that is given and not modelled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import TopologicalSorter
+
+import torch
+from torch import Tensor
+
+from bnflow_cli.graph.dag import Dag
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """`parents[i]` are node i's inputs. A number from `size` up is a column of the context."""
+
+    parents: tuple[tuple[int, ...], ...]
+    context: int = 0
+
+    @classmethod
+    def of(cls, dag: Dag, nodes: Sequence[str], given: Sequence[str] = ()) -> "Wiring":
+        index = {name: i for i, name in enumerate([*nodes, *given])}
+        return cls(tuple(tuple(sorted(index[p] for p in dag.parents[node])) for node in nodes), len(given))
+
+    @property
+    def size(self) -> int:
+        return len(self.parents)
+
+    @cached_property
+    def generations(self) -> tuple[tuple[int, ...], ...]:
+        """The nodes in groups, each of which has its parents in earlier groups."""
+        sorter = TopologicalSorter(
+            {i: [p for p in own if p < self.size] for i, own in enumerate(self.parents)}
+        )
+        sorter.prepare()
+        generations = []
+        while ready := sorter.get_ready():
+            generations.append(tuple(sorted(ready)))
+            sorter.done(*ready)
+        return tuple(generations)
+
+    def adjacency(self) -> Tensor:
+        """[size, size + context], true where the column is a parent of the row."""
+        matrix = torch.zeros(self.size, self.size + self.context, dtype=torch.bool)
+        for node, parents in enumerate(self.parents):
+            matrix[node, list(parents)] = True
+        return matrix

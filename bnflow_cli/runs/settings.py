@@ -1,0 +1,84 @@
+"""The settings of one run, checked. `train`'s options and the library's keywords both end here."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from bnflow_cli.errors import InputError, did_you_mean
+from bnflow_cli.graph.variants import STRUCTURES
+from bnflow_cli.models.registry import FLAGS, Model, find_model
+
+Count = Annotated[int, Field(ge=1, le=10**9)]
+# Only a model that is trained by updates uses these.
+LOOP_OPTIONS = ("schedule", "epochs", "patience", "batch_size", "lr", "weight_decay")
+
+
+class Settings(BaseModel):
+    """Everything but the graph and the data. None leaves the choice to the model or the schedule."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    model: str
+    task: Literal["density", "inference"] = "density"
+    structure: str = "true"
+    options: dict[str, Any] = {}  # the model's own, with `backend`
+    split_seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    train_size: Annotated[int, Field(le=10**8)] | None = None
+    raw: bool = False
+    schedule: Literal["cosine", "plateau"] = "cosine"
+    epochs: Count | None = None
+    patience: Count | None = None
+    batch_size: Count = 100
+    lr: Annotated[float, Field(gt=0)] = 0.01
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    seed: int = 0
+    device: str = "cpu"
+
+    @property
+    def entry(self) -> Model:
+        return find_model(self.model)
+
+
+def _flag(name: object) -> str:
+    return f"--{name}".replace("_", "-")
+
+
+def check_device_name(device: str) -> None:
+    if not re.fullmatch(r"cpu|cuda(:\d{1,2})?", device):
+        raise InputError(f"--device: expected cpu, cuda or cuda:N, not {device!r}.")
+
+
+def make_settings(model: str, own: dict[str, Any], given: dict[str, Any]) -> Settings:
+    """`own` holds what --set gave; `given` holds the other options, with None for one left out."""
+    entry = find_model(model)
+    given = {name: value for name, value in given.items() if value is not None}
+    own = own | {name: given.pop(name) for name in FLAGS if name in given}
+    backend = given.pop("backend", None)
+    if backend not in (None, "fused", "reference"):
+        raise InputError(f"--backend: expected fused or reference, not {backend!r}.")
+    for name in given:
+        if name not in Settings.model_fields:
+            raise InputError(
+                f"unknown option {name!r}.{did_you_mean(name, [*Settings.model_fields, *FLAGS])}"
+            )
+        if name in LOOP_OPTIONS and not entry.updates:
+            raise InputError(
+                f"{_flag(name)}: the model {model} is fitted in closed form, and does not use it."
+            )
+    try:
+        settings = Settings(model=model, options=entry.resolve(own, backend), **given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        expected = problem["msg"].removeprefix("Input ")
+        raise InputError(f"{_flag(problem['loc'][0])}: {problem['input']!r} {expected}.") from None
+    if settings.task not in entry.tasks:
+        raise InputError(
+            f"--task {settings.task}: the model {model} serves only {' and '.join(entry.tasks)}."
+        )
+    if settings.structure not in STRUCTURES:
+        raise InputError(
+            f"--structure: unknown value {settings.structure!r}.{did_you_mean(settings.structure, STRUCTURES)}"
+        )
+    check_device_name(settings.device)
+    return settings

@@ -1,0 +1,105 @@
+"""A model with all that ties it to the data's names and units, and its form in a run folder."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from bnflow_cli.data.columns import Columns
+from bnflow_cli.errors import InputError
+from bnflow_cli.graph.dag import Dag
+from bnflow_cli.graph.spec import Spec, dump_spec, load_spec
+from bnflow_cli.models.wiring import Wiring
+from bnflow_cli.runs.settings import Settings, check_device_name
+from bnflow_cli.runs.store import Run
+from bnflow_cli.training.density import Density
+from bnflow_cli.training.loop import seeded
+from bnflow_cli.training.objective import Objective
+
+KEPT_TEST_ROWS = 5_000
+
+
+def find_device(name: str) -> torch.device:
+    check_device_name(name)
+    device = torch.device(name)
+    if device.type == "cuda":
+        if not torch.cuda.is_available():
+            cause = (
+                "no GPU was found"
+                if torch.version.cuda
+                else f"torch {torch.__version__} is built without CUDA"
+            )
+            raise InputError(f"--device {name}: {cause}. Use --device cpu.")
+        if (device.index or 0) >= torch.cuda.device_count():
+            raise InputError(
+                f"--device {name}: the GPUs here are numbered 0 to {torch.cuda.device_count() - 1}."
+            )
+        if device.index is not None:
+            torch.cuda.set_device(device)  # Triton launches on the current device
+    return device
+
+
+@dataclass
+class Trained:
+    spec: Spec
+    settings: Settings
+    structure: Dag  # the graph that the model follows
+    options: dict[str, Any]  # with the sizes that the model chose
+    columns: Columns
+    objective: Objective
+    test_rows: Tensor  # in the model's units
+
+    @classmethod
+    def untrained(
+        cls,
+        spec: Spec,
+        settings: Settings,
+        structure: Dag,
+        options: dict[str, Any],
+        columns: Columns,
+        test_rows: Tensor,
+    ) -> "Trained":
+        objective = Density(settings.entry.build(Wiring.of(structure, columns.names), options))
+        return cls(spec, settings, structure, options, columns, objective, test_rows[:KEPT_TEST_ROWS].float())
+
+    @property
+    def device(self) -> torch.device:
+        return self.objective.trainable[0].device
+
+    def record(self) -> dict[str, Any]:
+        return {"options": self.options, "structure": self.structure.parents, **self.columns.to_dict()}
+
+    def files(self) -> dict[str, bytes]:
+        # Cloning parts the parameters from the one vector that training made them views of.
+        weights = {
+            name: value.cpu().clone().contiguous() for name, value in self.objective.state_dict().items()
+        }
+        return {
+            "graph.yaml": dump_spec(self.spec, include_data=False).encode(),
+            "weights.safetensors": safetensors.torch.save(weights),
+            "test_rows.safetensors": safetensors.torch.save({"rows": self.test_rows.contiguous()}),
+        }
+
+    @classmethod
+    def load(cls, run: Run, device: str = "cpu", backend: str | None = None) -> "Trained":
+        """On the back end that it was trained on, unless another is named."""
+        record, target = run.require_ok().record, find_device(device)
+        spec = load_spec(run.folder / "graph.yaml")
+        with run.reading("test_rows.safetensors") as path:
+            test_rows = safetensors.torch.load(path.read_bytes())["rows"]
+        with run.reading("run.json"), seeded(0, torch.device("cpu")):
+            settings = Settings(**record["settings"])
+            stored = {
+                name: value
+                for name, value in record["options"].items()
+                if name != "backend" and value is not None
+            }
+            options = settings.entry.resolve(stored, backend or record["options"]["backend"])
+            structure = Dag(record["structure"], spec.dag.latent)
+            model = cls.untrained(spec, settings, structure, options, Columns.from_dict(record), test_rows)
+        with run.reading("weights.safetensors") as path:
+            model.objective.eval().load_state_dict(safetensors.torch.load(path.read_bytes()))
+        model.objective.to(target)
+        return model

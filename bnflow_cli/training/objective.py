@@ -1,0 +1,53 @@
+"""What the training loop and the commands ask of a model, whatever its task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from bnflow_cli.models.flow import Flow
+
+
+class Objective(nn.Module, ABC):
+    """All rows and densities are in the model's units."""
+
+    # Rows to evaluate at once, at 100 columns. It bounds the memory that a large table takes.
+    chunk_rows = 16_384
+
+    @abstractmethod
+    def loss(self, rows: Tensor) -> Tensor:
+        """Each row's loss."""
+
+    @abstractmethod
+    def log_prob(self, rows: Tensor) -> Tensor:
+        """Each row's log-density, or an estimate of it."""
+
+    @abstractmethod
+    def sample(self, count: int, generator: torch.Generator) -> Tensor:
+        """New rows. One that could not be made holds NaN."""
+
+    @abstractmethod
+    def inversion_case(self, rows: Tensor) -> tuple[Flow, Tensor, Tensor | None]:
+        """The flow that an inversion study inverts, with its inputs and context for these rows."""
+
+    @cached_property
+    def trainable(self) -> list[nn.Parameter]:
+        return [parameter for parameter in self.parameters() if parameter.requires_grad]
+
+    def gradient(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean loss, and its gradient by all the trainable parameters as one vector."""
+        loss = self.loss(rows).mean()
+        parts = torch.autograd.grad(loss, self.trainable, materialize_grads=True)
+        return loss.detach(), torch.cat([part.reshape(-1) for part in parts])
+
+    @torch.no_grad()
+    def evaluate(self, measure: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+        """One of this model's measures on any number of rows, in float64 on the CPU."""
+        self.eval()
+        device = self.trainable[0].device
+        size = max(1, self.chunk_rows * 100 // max(100, rows.shape[1])) * (16 if device.type == "cuda" else 1)
+        return (
+            torch.cat([measure(chunk.to(device, torch.float32)) for chunk in rows.split(size)]).cpu().double()
+        )
