@@ -6,11 +6,13 @@ LipSwish appear at sharpness 1: f(a; s) = f(s a; 1) / s, so the kernels fold s i
 
 from typing import Any
 
+Value = Any  # a tile of numbers, as either compiler has it
+
 # Beyond this every activation is linear to float32's precision, and e**4 is still finite.
 EXP_RANGE = 20.0
 
 
-def lipmish(u: Any, e: Any) -> Any:
+def lipmish(u: Value, e: Value) -> Value:
     # With n = e (e + 2), tanh(softplus(u)) = n / (n + 2).
     n = e * (e + 2.0)
     r = 1.0 / (n + 2.0)
@@ -22,25 +24,25 @@ def lipmish(u: Any, e: Any) -> Any:
     return u * gate, gate + u * gate_slope, 2.0 * gate_slope + u * gate_curve
 
 
-def lipswish(u: Any, e: Any) -> Any:
+def lipswish(u: Value, e: Value) -> Value:
     r = 1.0 / (e + 1.0)
     gate = e * r * (1.0 / 1.1)
     gate_slope = gate * r
     return u * gate, gate + u * gate_slope, gate_slope * (2.0 + u * (2.0 * r - 1.0))
 
 
-def tanh(u: Any, e: Any) -> Any:
+def tanh(u: Value, e: Value) -> Value:
     value = 1.0 - 2.0 / (e * e + 1.0)
     slope = 1.0 - value * value
     return value, slope, -2.0 * value * slope
 
 
-def elu(u: Any, e: Any) -> Any:
+def elu(u: Value, e: Value) -> Value:
     on = (u > 0.0) * 1.0
     off = 1.0 - on
     return on * u + off * (e - 1.0), on + off * e, off * e
 
 
-def relu(u: Any, e: Any) -> Any:
+def relu(u: Value, e: Value) -> Value:
     on = (u > 0.0) * 1.0
     return on * u, on, on * 0.0

@@ -4,8 +4,8 @@ It is written for speed as eager torch allows: the blocks' weights are stacked, 
 iteration serves them all, and the diagonal is in closed form.
 """
 
-from functools import partial
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +55,7 @@ def matrices(layout: Layout, parameters: Tensor) -> Tensor:
         layout.per_device[key] = torch.from_numpy(places).to(parameters.device)
     dense = parameters.new_zeros(len(parameters), 2 * t.hidden * t.inputs)
     dense = dense.index_copy(1, layout.per_device[key], parameters[:, : t.hidden_bias])
-    return dense.view(-1, 2, t.hidden, t.inputs)
+    return dense.view(len(parameters), 2, t.hidden, t.inputs)
 
 
 def spectral_factor(weights: Tensor, vectors: Tensor, limit: float, nudge: Tensor | None) -> Tensor:

@@ -1,12 +1,11 @@
 """From parameters to weights and back, as `cpu.bounds` describes. A program takes one block."""
 
-from typing import Any
 
 import triton
 import triton.language as tl
 
 from bnflow_cli.kernels import layout
-from bnflow_cli.kernels.cuda.tiles import fetch, own_weights, product, put, span
+from bnflow_cli.kernels.cuda.tiles import Value, fetch, own_weights, product, put, span
 
 STEEPEST_DESCENT = tl.constexpr(layout.STEEPEST_DESCENT)
 
@@ -15,8 +14,8 @@ STEEPEST_DESCENT = tl.constexpr(layout.STEEPEST_DESCENT)
 
 @triton.jit
 def matrix_times(
-    table: Any, count: Any, kept: Any, p: Any, vector: Any, result: Any, ITEMS: tl.constexpr
-) -> Any:
+    table: Value, count: Value, kept: Value, p: Value, vector: Value, result: Value, ITEMS: tl.constexpr
+) -> Value:
     """A sparse product with `count` items, of which those past `kept` are zeroed. Gives its norm."""
     squares = tl.zeros((ITEMS, 1), tl.float32)
     tl.debug_barrier()
@@ -31,9 +30,9 @@ def matrix_times(
 
 @triton.jit
 def spectral_norm(
-    p: Any, work: Any, vectors: Any, nudge: Any, at: Any, slopes: Any, to_units: Any, to_nodes: Any, unit_of: Any, node_of: Any,
-    first: Any, last: Any, size: Any, ends: Any, hidden: Any, ITEMS: tl.constexpr,
-) -> Any:
+    p: Value, work: Value, vectors: Value, nudge: Value, at: Value, slopes: Value, to_units: Value, to_nodes: Value, unit_of: Value, node_of: Value,
+    first: Value, last: Value, size: Value, ends: Value, hidden: Value, ITEMS: tl.constexpr,
+) -> Value:
     left, right = work, work + hidden
     for start in range(0, ends, ITEMS):
         entry = fetch(vectors, span(start, size, ITEMS), at)
@@ -55,7 +54,7 @@ def spectral_norm(
 
 
 @triton.jit
-def sum_by_owner(own_units: Any, by_unit: Any, by_node: Any, size: Any, ITEMS: tl.constexpr) -> None:
+def sum_by_owner(own_units: Value, by_unit: Value, by_node: Value, size: Value, ITEMS: tl.constexpr) -> None:
     tl.debug_barrier()
     for chunk in range(tl.cdiv(size, ITEMS)):
         node, total = product(own_units, chunk, None, by_unit, ITEMS, 1)
@@ -63,7 +62,7 @@ def sum_by_owner(own_units: Any, by_unit: Any, by_node: Any, size: Any, ITEMS: t
 
 
 @triton.jit
-def sharpness(p: Any, length: Any, SHARPENED: tl.constexpr) -> Any:
+def sharpness(p: Value, length: Value, SHARPENED: tl.constexpr) -> Value:
     if SHARPENED:
         beta = tl.load(p + length - 1)
         return tl.maximum(beta, 0.0) + tl.log(1.0 + tl.exp(-tl.abs(beta)))
@@ -72,28 +71,28 @@ def sharpness(p: Any, length: Any, SHARPENED: tl.constexpr) -> Any:
 
 
 @triton.jit
-def group_of(groups: Any, j: Any, edges: Any, group_count: Any) -> Any:
+def group_of(groups: Value, j: Value, edges: Value, group_count: Value) -> Value:
     group = tl.load(groups + j, mask=(j >= 0) & (j < edges), other=group_count)
     return tl.where(group < group_count, group, -1)
 
 
 @triton.jit
-def sharpness_power(j: Any, first_out: Any, edges: Any, hidden: Any) -> Any:
+def sharpness_power(j: Value, first_out: Value, edges: Value, hidden: Value) -> Value:
     """1 for what a unit's input is made of, -1 for its outgoing weights, and otherwise 0."""
     return tl.where(j < edges + hidden, tl.where((j >= first_out) & (j < edges), -1.0, 1.0), 0.0)
 
 
 @triton.jit
-def multiplier(power: Any, sharp: Any, measure: Any, limit: Any) -> Any:
+def multiplier(power: Value, sharp: Value, measure: Value, limit: Value) -> Value:
     return tl.where(power > 0, sharp, tl.where(power < 0, 1.0 / sharp, 1.0)) * (limit / tl.maximum(measure, limit))
 
 
 @triton.jit
 def constrain(
-    parameters: Any, work: Any, vectors: Any, nudge: Any, weights: Any, slopes: Any, measures: Any,
-    unit_inputs: Any, unit_outputs: Any, input_units: Any, output_units: Any, own_units: Any,
-    reads: Any, writes: Any, unit_of: Any, node_of: Any, groups: Any,
-    size: Any, inputs: Any, hidden: Any, first_out: Any, edges: Any, length: Any, group_count: Any, limit: Any,
+    parameters: Value, work: Value, vectors: Value, nudge: Value, weights: Value, slopes: Value, measures: Value,
+    unit_inputs: Value, unit_outputs: Value, input_units: Value, output_units: Value, own_units: Value,
+    reads: Value, writes: Value, unit_of: Value, node_of: Value, groups: Value,
+    size: Value, inputs: Value, hidden: Value, first_out: Value, edges: Value, length: Value, group_count: Value, limit: Value,
     BOUND: tl.constexpr, SCALED: tl.constexpr, SHARPENED: tl.constexpr, ITEMS: tl.constexpr,
 ) -> None:
     b = tl.program_id(0)
@@ -133,9 +132,9 @@ def constrain(
 
 @triton.jit
 def constrain_backward(
-    parameters: Any, work: Any, weights: Any, slopes: Any, measures: Any, grad_weights: Any, grad: Any,
-    own_units: Any, writes: Any, groups: Any,
-    size: Any, inputs: Any, hidden: Any, first_out: Any, edges: Any, length: Any, group_count: Any, limit: Any,
+    parameters: Value, work: Value, weights: Value, slopes: Value, measures: Value, grad_weights: Value, grad: Value,
+    own_units: Value, writes: Value, groups: Value,
+    size: Value, inputs: Value, hidden: Value, first_out: Value, edges: Value, length: Value, group_count: Value, limit: Value,
     BOUND: tl.constexpr, SCALED: tl.constexpr, SHARPENED: tl.constexpr, ITEMS: tl.constexpr,
 ) -> None:
     b = tl.program_id(0)

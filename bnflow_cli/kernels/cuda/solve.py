@@ -1,12 +1,11 @@
 """The exact inverse. Its nodes come one after another, so a program's threads share out the rows alone."""
 
-from typing import Any
 
 import triton
 import triton.language as tl
 
 from bnflow_cli.kernels import tolerances
-from bnflow_cli.kernels.cuda.tiles import activate, move_rows
+from bnflow_cli.kernels.cuda.tiles import Value, activate, move_rows
 
 MAX_STEPS = tl.constexpr(tolerances.MAX_STEPS)
 RESIDUAL_TOLERANCE = tl.constexpr(tolerances.RESIDUAL_TOLERANCE)
@@ -17,9 +16,9 @@ STEP_TOLERANCE = tl.constexpr(tolerances.STEP_TOLERANCE)
 
 @triton.jit
 def solve_node(
-    w: Any, target: Any, rest: Any, reads: Any, writes: Any, first: Any, last: Any,
+    w: Value, target: Value, rest: Value, reads: Value, writes: Value, first: Value, last: Value,
     ACTIVATION: tl.constexpr, ROWS: tl.constexpr,
-) -> Any:
+) -> Value:
     """As `roots.solve_increasing`, for x plus the units first:last; `rest` has their inputs from elsewhere."""
     x, done = target, tl.zeros((ROWS,), tl.int32)
     high = tl.full((ROWS,), float("inf"), tl.float32)
@@ -34,10 +33,10 @@ def solve_node(
             diagonal += into * out * slope
         low, high = tl.where(residual > 0, low, x), tl.where(residual > 0, x, high)
         error, newton, reach = tl.abs(residual), x - residual / diagonal, 1.0 + tl.abs(x)
-        close = error <= RESIDUAL_TOLERANCE * (reach + tl.abs(target))
+        close = error <= (reach + tl.abs(target)) * RESIDUAL_TOLERANCE
         sound = (low <= newton) & (newton <= high) & (error <= 0.5 * previous)
         x = tl.where(done > 0, x, tl.where(close | sound | (high - low > 1e30), newton, 0.5 * (low + high)))
-        done |= (close | (high - low <= STEP_TOLERANCE * reach)).to(tl.int32)
+        done |= (close | (high - low <= reach * STEP_TOLERANCE)).to(tl.int32)
         previous = error
         steps += 1
     return tl.where(done > 0, x, float("nan"))
@@ -45,9 +44,9 @@ def solve_node(
 
 @triton.jit
 def solve(
-    weights: Any, work: Any, y: Any, context: Any, x: Any, rows: Any, blocks: Any, slots: Any,
-    reads: Any, writes: Any, node_of: Any, order: Any, owned: Any,
-    size: Any, inputs: Any, hidden: Any, edges: Any, length: Any,
+    weights: Value, work: Value, y: Value, context: Value, x: Value, rows: Value, blocks: Value, slots: Value,
+    reads: Value, writes: Value, node_of: Value, order: Value, owned: Value,
+    size: Value, inputs: Value, hidden: Value, edges: Value, length: Value,
     ACTIVATION: tl.constexpr, SCALED: tl.constexpr, ITEMS: tl.constexpr, ROWS: tl.constexpr,
 ) -> None:
     """A node's slot holds its target, less what the solved nodes' units add, until it holds its solution."""

@@ -3,19 +3,28 @@
 `w` is one block's row of weights; the biases follow its `edges` weights, as in `kernels.layout`.
 """
 
-from typing import Any
 
 import triton
 import triton.language as tl
 
-from bnflow_cli.kernels.cuda.tiles import activate, fetch, get, move_rows, own_weights, product, put, span
+from bnflow_cli.kernels.cuda.tiles import (
+    Value,
+    activate,
+    fetch,
+    get,
+    move_rows,
+    own_weights,
+    product,
+    put,
+    span,
+)
 
 # fmt: off
 
 
 @triton.jit
 def run_units(
-    w: Any, state: Any, values: Any, slopes: Any, unit_inputs: Any, reads: Any, writes: Any, hidden: Any, edges: Any,
+    w: Value, state: Value, values: Value, slopes: Value, unit_inputs: Value, reads: Value, writes: Value, hidden: Value, edges: Value,
     ACTIVATION: tl.constexpr, READS_NODES: tl.constexpr, ITEMS: tl.constexpr, ROWS: tl.constexpr,
 ) -> None:
     """Each unit's value, and its share of its owner's diagonal."""
@@ -31,9 +40,9 @@ def run_units(
 
 @triton.jit
 def node_outputs(
-    w: Any, state: Any, values: Any, slopes: Any, output_units: Any, own_units: Any, chunk: Any, bias: Any,
+    w: Value, state: Value, values: Value, slopes: Value, output_units: Value, own_units: Value, chunk: Value, bias: Value,
     ITEMS: tl.constexpr, ROWS: tl.constexpr,
-) -> Any:
+) -> Value:
     """A chunk's nodes, their x, x + g(x), and the diagonal."""
     node, residual = product(output_units, chunk, w, values, ITEMS, ROWS)
     _, diagonal = product(own_units, chunk, None, slopes, ITEMS, ROWS)
@@ -43,9 +52,9 @@ def node_outputs(
 
 @triton.jit
 def forward(
-    weights: Any, work: Any, x: Any, context: Any, y: Any, log_diag: Any, saved: Any, rows: Any, blocks: Any, slots: Any,
-    unit_inputs: Any, output_units: Any, own_units: Any, reads: Any, writes: Any,
-    size: Any, inputs: Any, hidden: Any, edges: Any, length: Any,
+    weights: Value, work: Value, x: Value, context: Value, y: Value, log_diag: Value, saved: Value, rows: Value, blocks: Value, slots: Value,
+    unit_inputs: Value, output_units: Value, own_units: Value, reads: Value, writes: Value,
+    size: Value, inputs: Value, hidden: Value, edges: Value, length: Value,
     ACTIVATION: tl.constexpr, READS_NODES: tl.constexpr, SCALED: tl.constexpr, ITEMS: tl.constexpr, ROWS: tl.constexpr,
 ) -> None:
     """Unless `saved` is None, it takes for each tile and block: the input, then the diagonal."""
@@ -81,9 +90,9 @@ def forward(
 
 @triton.jit
 def iterate(
-    weights: Any, work: Any, y: Any, context: Any, x: Any, count: Any, alpha: Any, rows: Any, blocks: Any, slots: Any,
-    unit_inputs: Any, output_units: Any, own_units: Any, reads: Any, writes: Any,
-    size: Any, inputs: Any, hidden: Any, edges: Any, length: Any,
+    weights: Value, work: Value, y: Value, context: Value, x: Value, count: Value, alpha: Value, rows: Value, blocks: Value, slots: Value,
+    unit_inputs: Value, output_units: Value, own_units: Value, reads: Value, writes: Value,
+    size: Value, inputs: Value, hidden: Value, edges: Value, length: Value,
     NEWTON: tl.constexpr, ACTIVATION: tl.constexpr, SCALED: tl.constexpr, ITEMS: tl.constexpr, ROWS: tl.constexpr,
 ) -> None:
     state = work + tl.program_id(0).to(tl.int64) * slots * ROWS
@@ -118,17 +127,17 @@ def iterate(
 
 
 @triton.jit
-def accumulate(grad: Any, index: Any, by_row: Any) -> None:
+def accumulate(grad: Value, index: Value, by_row: Value) -> None:
     """Add the sum over the rows. `grad` is this program's own, so no sum depends on timing."""
     tl.store(grad + index, fetch(grad, index, 0) + tl.sum(by_row, 1, keep_dims=True), mask=index >= 0)
 
 
 @triton.jit
 def backward(
-    weights: Any, work: Any, context: Any, saved: Any, y: Any, grad_y: Any, grad_log_diag: Any,
-    grad_weights: Any, grad_x: Any, grad_context: Any, rows: Any, blocks: Any, slots: Any,
-    unit_inputs: Any, unit_outputs: Any, input_units: Any, reads: Any, writes: Any, unit_of: Any, node_of: Any,
-    size: Any, inputs: Any, hidden: Any, first_out: Any, edges: Any, length: Any,
+    weights: Value, work: Value, context: Value, saved: Value, y: Value, grad_y: Value, grad_log_diag: Value,
+    grad_weights: Value, grad_x: Value, grad_context: Value, rows: Value, blocks: Value, slots: Value,
+    unit_inputs: Value, unit_outputs: Value, input_units: Value, reads: Value, writes: Value, unit_of: Value, node_of: Value,
+    size: Value, inputs: Value, hidden: Value, first_out: Value, edges: Value, length: Value,
     ACTIVATION: tl.constexpr, READS_NODES: tl.constexpr, SCALED: tl.constexpr, ITEMS: tl.constexpr, ROWS: tl.constexpr,
 ) -> None:
     """`by_name` holds the gradient by `name`. Each program has its own row of `grad_weights`."""

@@ -6,7 +6,7 @@ and a barrier separates each pass that writes slots from the pass that reads the
 """
 
 from types import FunctionType
-from typing import Any
+from typing import TypeAlias
 
 import triton
 import triton.language as tl
@@ -15,6 +15,7 @@ from bnflow_cli.kernels import activations
 from bnflow_cli.kernels.cuda import tables
 from bnflow_cli.kernels.layout import ACTIVATIONS
 
+Value: TypeAlias = tl.tensor  # a block, a number or a pointer; Triton allows only its own names in annotations
 UNROLL = tl.constexpr(tables.UNROLL)
 EXP_RANGE = tl.constexpr(activations.EXP_RANGE)
 
@@ -25,7 +26,7 @@ _lipmish, _lipswish, _tanh, _elu, _relu = (
 
 
 @triton.jit
-def activate(u: Any, ACTIVATION: tl.constexpr) -> Any:
+def activate(u: Value, ACTIVATION: tl.constexpr) -> Value:
     e = tl.exp(tl.maximum(tl.minimum(u, EXP_RANGE), -EXP_RANGE))
     if ACTIVATION == 0:
         return _lipmish(u, e)
@@ -40,30 +41,30 @@ def activate(u: Any, ACTIVATION: tl.constexpr) -> Any:
 
 
 @triton.jit
-def fetch(array: Any, index: Any, offset: Any) -> Any:
+def fetch(array: Value, index: Value, offset: Value) -> Value:
     """array[offset + index], and 0 where the index is padding."""
     return tl.load(array + offset + index, mask=index >= 0, other=0)
 
 
 @triton.jit
-def get(slots: Any, slot: Any, ROWS: tl.constexpr) -> Any:
+def get(slots: Value, slot: Value, ROWS: tl.constexpr) -> Value:
     return tl.load(slots + slot * ROWS + tl.arange(0, ROWS)[None, :], mask=slot >= 0, other=0.0)
 
 
 @triton.jit
-def put(slots: Any, slot: Any, value: Any, ROWS: tl.constexpr) -> None:
+def put(slots: Value, slot: Value, value: Value, ROWS: tl.constexpr) -> None:
     tl.store(slots + slot * ROWS + tl.arange(0, ROWS)[None, :], value, mask=slot >= 0)
 
 
 @triton.jit
-def span(first: Any, count: Any, ITEMS: tl.constexpr) -> Any:
+def span(first: Value, count: Value, ITEMS: tl.constexpr) -> Value:
     """ITEMS numbers from `first`, as a column, padded from `count` on."""
     index = first + tl.arange(0, ITEMS)[:, None]
     return tl.where(index < count, index, -1)
 
 
 @triton.jit
-def product(table: Any, chunk: Any, w: Any, slots: Any, ITEMS: tl.constexpr, ROWS: tl.constexpr) -> Any:
+def product(table: Value, chunk: Value, w: Value, slots: Value, ITEMS: tl.constexpr, ROWS: tl.constexpr) -> Value:
     """A chunk's items, and their sums of weight times slot. With `w` None, every weight is 1."""
     at, end = tl.load(table + chunk) + ITEMS, tl.load(table + chunk + 1)
     column = table + tl.arange(0, ITEMS)[:, None]
@@ -80,18 +81,18 @@ def product(table: Any, chunk: Any, w: Any, slots: Any, ITEMS: tl.constexpr, ROW
 
 
 @triton.jit
-def own_weights(unit: Any, reads: Any, writes: Any) -> Any:
+def own_weights(unit: Value, reads: Value, writes: Value) -> Value:
     """The places of the weights from a unit's owner to the unit, and back."""
     return tl.load(reads + unit, mask=unit >= 0, other=-1), tl.load(writes + unit, mask=unit >= 0, other=-1)
 
 
 @triton.jit
 def move_rows(
-    slots: Any,
-    table: Any,
-    first: Any,
-    rows: Any,
-    columns: Any,
+    slots: Value,
+    table: Value,
+    first: Value,
+    rows: Value,
+    columns: Value,
     IN: tl.constexpr,
     ITEMS: tl.constexpr,
     ROWS: tl.constexpr,
