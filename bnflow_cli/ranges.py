@@ -12,11 +12,7 @@ Numbers = str | float | Iterable[float]
 
 def parse_range(given: Numbers, option: str, step: str = "1") -> list[float]:
     """The values in order, each once. The arithmetic is decimal, so that 0.1:0.3 ends at 0.3."""
-    text = (
-        given
-        if isinstance(given, str)
-        else ",".join(map(str, given if isinstance(given, Iterable) else [given]))
-    )
+    text = given if isinstance(given, str) else ",".join(map(str, given if isinstance(given, Iterable) else [given]))
     values: list[float] = []
     for part in text.split(","):
         try:

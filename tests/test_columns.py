@@ -74,9 +74,7 @@ def test_decoding_undoes_encoding_and_its_noise(raw):
     columns, _ = fit(raw=raw, train_size=20)  # so that some incomes pass the training maximum
     columns = Columns.from_dict(json.loads(json.dumps(columns.to_dict())))
     assert columns == fit(raw=raw, train_size=20)[0]
-    decoded = columns.decode(
-        columns.encode(TABLE, np.random.default_rng(1).uniform(-0.49, 0.49, TABLE.shape))[0]
-    )
+    decoded = columns.decode(columns.encode(TABLE, np.random.default_rng(1).uniform(-0.49, 0.49, TABLE.shape))[0])
     pd.testing.assert_frame_equal(decoded, TABLE, rtol=1e-10, atol=0)
 
 
@@ -84,9 +82,7 @@ def test_log_jacobians_are_the_slopes_of_the_map():
     columns, _ = fit(train_size=20)
     values, log_jacobian = columns.encode(TABLE)
     step = TABLE[["height", "huge", "income", "tiny"]].abs() * 1e-7
-    slopes = (columns.encode(TABLE.assign(**(TABLE[list(step)] + step)))[0] - values)[
-        :, columns.cell_widths == 0
-    ]
+    slopes = (columns.encode(TABLE.assign(**(TABLE[list(step)] + step)))[0] - values)[:, columns.cell_widths == 0]
     np.testing.assert_allclose(np.log(slopes / step), log_jacobian[:, columns.cell_widths == 0], atol=1e-4)
     widths = columns.encode(TABLE, 0.5)[0] - columns.encode(TABLE, -0.5)[0]
     np.testing.assert_allclose(widths, np.broadcast_to(columns.cell_widths, widths.shape))

@@ -72,12 +72,7 @@ def test_what_is_not_on_the_whitelist_is_refused(text, message):
 
 
 def _combine(inner):
-    operations = {
-        "({} + {})": float.__add__,
-        "({}-{})": float.__sub__,
-        "({}*{})": float.__mul__,
-        "max({}, {})": max,
-    }
+    operations = {"({} + {})": float.__add__, "({}-{})": float.__sub__, "({}*{})": float.__mul__, "max({}, {})": max}
     binary = st.tuples(st.sampled_from(list(operations)), inner, inner).map(
         lambda own: (own[0].format(own[1][0], own[2][0]), operations[own[0]](own[1][1], own[2][1]))
     )
@@ -87,9 +82,7 @@ def _combine(inner):
 @SEEDED
 @given(
     st.recursive(
-        st.sampled_from([("a", 0.5), ("yield", 3.0), ("`4`", 7.0), ("4", 4.0), (".25", 0.25)]),
-        _combine,
-        max_leaves=8,
+        st.sampled_from([("a", 0.5), ("yield", 3.0), ("`4`", 7.0), ("4", 4.0), (".25", 0.25)]), _combine, max_leaves=8
     )
 )
 def test_any_formula_has_the_value_it_was_built_to_have(built):
@@ -162,9 +155,7 @@ def test_log_density_makes_no_tensor_on_the_host_and_reads_none_back():
     class OnlyOnDevice(TorchDispatchMode):
         def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
             result = operation(*args, **(kwargs or {}))
-            assert all(value.is_meta for value in (result, *args) if isinstance(value, torch.Tensor)), (
-                operation
-            )
+            assert all(value.is_meta for value in (result, *args) if isinstance(value, torch.Tensor)), operation
             return result
 
     texts = [*REFERENCES, "normal(2^a + max(a, 0) + 1 / a, softplus(1 - a))"]

@@ -46,9 +46,7 @@ def test_simulated_rows_have_the_reference_entropy(name, entropy):
     assert nll.mean() == pytest.approx(entropy, abs=3 * nll.std() / len(nll) ** 0.5)
 
 
-@pytest.mark.parametrize(
-    ("name", "of_all", "of_observed"), [("ecoli", 40.092, 35.011), ("arth", 36.533, 37.023)]
-)
+@pytest.mark.parametrize(("name", "of_all", "of_observed"), [("ecoli", 40.092, 35.011), ("arth", 36.533, 37.023)])
 def test_linear_systems_have_the_reference_entropies(name, of_all, of_observed):
     spec = load_spec(name)
     system, nodes = linear_system(spec), spec.dag.nodes
@@ -58,9 +56,7 @@ def test_linear_systems_have_the_reference_entropies(name, of_all, of_observed):
         assert len(indices) / 2 - at_mean == pytest.approx(entropy, abs=1e-3)
     values = arrays(spec, 5000)
     table = np.column_stack(list(values.values()))
-    np.testing.assert_allclose(
-        system.marginal_log_density(table, range(len(nodes))), log_density(spec, values)
-    )
+    np.testing.assert_allclose(system.marginal_log_density(table, range(len(nodes))), log_density(spec, values))
     np.testing.assert_allclose(table.var(axis=0), system.covariance.diagonal(), rtol=0.1)
 
 
@@ -99,15 +95,7 @@ def test_structures_keep_the_nodes_and_have_their_edge_counts():
     dag = load_spec("ecoli").dag
     variants = {structure: with_structure(dag, structure, seed=0) for structure in STRUCTURES}
     assert {(variant.nodes, variant.latent) for variant in variants.values()} == {(dag.nodes, dag.latent)}
-    counts = {
-        "true": 59,
-        "full": 946,
-        "empty": 0,
-        "random": 59,
-        "rewired": 59,
-        "reduced": 47,
-        "coupling": 484,
-    }
+    counts = {"true": 59, "full": 946, "empty": 0, "random": 59, "rewired": 59, "reduced": 47, "coupling": 484}
     assert {structure: len(variant.edges) for structure, variant in variants.items()} == counts
     assert set(dag.edges) < set(variants["full"].edges)
     assert variants["coupling"].parents[dag.order[-1]] == tuple(sorted(dag.order[:22]))
@@ -143,10 +131,7 @@ def test_forward_elimination_of_the_student_network():
 def random_dag(seed):
     generator = random.Random(seed)
     order = generator.sample("abcdefghijk", generator.randint(2, 11))
-    parents = {
-        node: tuple(other for other in order[:at] if generator.random() < 0.3)
-        for at, node in enumerate(order)
-    }
+    parents = {node: tuple(other for other in order[:at] if generator.random() < 0.3) for at, node in enumerate(order)}
     return Dag(parents, frozenset(node for node in order if generator.random() < 0.6))
 
 

@@ -88,8 +88,12 @@ def test_values_and_gradients_match_the_reference(case, training):
 def test_inverses_match_the_reference(case, iteration):
     parameters, vectors, x, context = case.operands(torch.float64)
     y, _ = reference.residual_stack(case.layout, parameters, vectors, None, x, context)
-    expected = reference.residual_stack_inverse(case.layout, parameters, vectors, y, context, iteration) if iteration else x
-    actual = fused.residual_stack_inverse(case.layout, case.parameters, case.vectors, y.float(), case.context, iteration)
+    expected = (
+        reference.residual_stack_inverse(case.layout, parameters, vectors, y, context, iteration) if iteration else x
+    )
+    actual = fused.residual_stack_inverse(
+        case.layout, case.parameters, case.vectors, y.float(), case.context, iteration
+    )
     assert_close(actual, expected)
 
 
@@ -112,7 +116,9 @@ def test_a_row_with_nan_stays_nan_and_harms_no_other(device):
     assert_close(back[1], case.x[1].double())
 
 
-@pytest.mark.parametrize("units", [[Unit((3, 5), (0, 2)), Unit((4,), (2,)), Unit((3, 4, 5), (2, 0))], []], ids=["", "empty"])
+@pytest.mark.parametrize(
+    "units", [[Unit((3, 5), (0, 2)), Unit((4,), (2,)), Unit((3, 4, 5), (2, 0))], []], ids=["", "empty"]
+)
 def test_masked_mlp_matches_the_reference(units, device):
     torch.manual_seed(0)
     layout = Layout([range(3)], units, context=3, activation="elu", bound="none")
@@ -168,7 +174,7 @@ def test_adam_clips_and_skips_like_torch(kind, device):
 def test_the_exact_inverse_converges_where_newton_cycles(device):
     """x + 50 tanh(x) throws Newton's method from side to side for ever."""
     layout = Layout([[0]], [Unit((0,), (0,))], activation="tanh", bound="diagonal", limit=10.0)
-    parameters, vectors = torch.tensor([[1.0, 50.0, 0.0, 0.0]], device=device), torch.zeros(1, 2, 1, device=device)
+    parameters, vectors = (torch.tensor([[1.0, 50.0, 0.0, 0.0]], device=device), torch.zeros(1, 2, 1, device=device))
     x = torch.tensor([[0.3], [-0.05]], device=device)
     y, nothing = x + 50 * x.tanh(), x[:, :0]
     newton = fused.residual_stack_inverse(layout, parameters, vectors, y, nothing, Iteration(20))

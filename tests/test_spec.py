@@ -119,10 +119,7 @@ def test_built_in_specs_survive_a_dump_and_a_pickle(load, name):
 
 
 @SEEDED
-@given(
-    st.lists(st.text(max_size=8).filter(str.strip), min_size=3, max_size=3, unique=True),
-    st.floats(1e-300, 1e300),
-)
+@given(st.lists(st.text(max_size=8).filter(str.strip), min_size=3, max_size=3, unique=True), st.floats(1e-300, 1e300))
 def test_any_names_dump_canonically_and_load_back(load, names, number):
     first, second, third = names
     nodes = {
@@ -136,9 +133,7 @@ def test_any_names_dump_canonically_and_load_back(load, names, number):
     assert dump_spec(spec_from_dict({"nodes": dict(reversed(nodes.items()))})) == dump_spec(spec)
 
 
-KEYS = st.sampled_from(
-    ["a", "parents", "latent", "type", "dist", "linear", "mixture", "sd", "weights", "weight"]
-)
+KEYS = st.sampled_from(["a", "parents", "latent", "type", "dist", "linear", "mixture", "sd", "weights", "weight"])
 VALUES = st.recursive(
     st.sampled_from([None, "", "a", "b", 1, 0.5, True, "normal(0, 1)", "real"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=2),
@@ -157,11 +152,7 @@ def test_any_entry_is_refused_or_round_trips(load, entry):
 
 
 @SEEDED
-@given(
-    st.lists(st.sampled_from([*"{}[]:,-&*!?|>'\"#\n a", "nodes: ", "\n  ", "parents: ", "---\n"])).map(
-        "".join
-    )
-)
+@given(st.lists(st.sampled_from([*"{}[]:,-&*!?|>'\"#\n a", "nodes: ", "\n  ", "parents: ", "---\n"])).map("".join))
 def test_broken_yaml_never_crashes(load, text):
     with contextlib.suppress(InputError):
         load(text)

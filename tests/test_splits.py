@@ -20,12 +20,7 @@ def sizes(splits):
 
 @pytest.mark.parametrize(
     ("given", "expected"),
-    [
-        ([], (140, 20, 40)),
-        (["test"], (180, 20, 7)),
-        (["valid"], (160, 7, 40)),
-        (["valid", "test"], (200, 7, 7)),
-    ],
+    [([], (140, 20, 40)), (["test"], (180, 20, 7)), (["valid"], (160, 7, 40)), (["valid", "test"], (200, 7, 7))],
 )
 def test_only_the_parts_not_given_are_held_out(given, expected):
     splits = make_splits(SPEC, NAMES, data=table(), **{part: table(7, seed=len(part)) for part in given})
@@ -42,9 +37,7 @@ def test_the_test_id_follows_the_test_rows_and_scored_columns():
 
 
 def test_train_size_cuts_training_and_validation_only():
-    whole, small, smaller = (
-        make_splits(SPEC, NAMES, data=table(), train_size=size) for size in (None, 30, 11)
-    )
+    whole, small, smaller = (make_splits(SPEC, NAMES, data=table(), train_size=size) for size in (None, 30, 11))
     assert (sizes(small), sizes(smaller)) == ((30, 15, 40), (11, 5, 40))
     assert set(smaller.train.index) < set(small.train.index) < set(whole.train.index)
     assert small.test_id == whole.test_id

@@ -85,9 +85,7 @@ def test_an_exact_header_wins_over_letter_case(read):
 
 
 def test_a_missing_column_offers_the_nearest_header_and_latent(read):
-    with pytest.raises(
-        MissingColumns, match=r"crops\.csv.*'rains'.*Did you mean 'rain'.*--latent rains"
-    ) as caught:
+    with pytest.raises(MissingColumns, match=r"crops\.csv.*'rains'.*Did you mean 'rain'.*--latent rains") as caught:
         read(CLEAN, ["größe", "rains"])
     assert caught.value.names == ("rains",)
 

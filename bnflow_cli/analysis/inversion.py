@@ -55,10 +55,7 @@ def study(flow: Flow, x: Tensor, context: Tensor | None, method: str, alphas: Se
             for count in range(1, MOST_ITERATIONS + 1 if iterative else 2):
                 jobs.append(
                     partial(
-                        flow.inverse,
-                        y,
-                        context,
-                        Iteration(count, alpha, method == "newton") if iterative else None,
+                        flow.inverse, y, context, Iteration(count, alpha, method == "newton") if iterative else None
                     )
                 )
                 by_count.append(_errors(jobs[-1], x))
@@ -68,9 +65,7 @@ def study(flow: Flow, x: Tensor, context: Tensor | None, method: str, alphas: Se
             converged = errors < TOLERANCE
             most = converged.sum(1)
             chosen = int(most.argmax()) if most.any() else len(most) - 1
-            first = pd.array(
-                np.where(converged.any(0) & iterative, converged.argmax(0) + 1, None), dtype="Int64"
-            )
+            first = pd.Series(converged.argmax(0) + 1, dtype="Int64").where(pd.Series(converged.any(0)) & iterative)
             key = {"method": method, "alpha": alpha if method == "newton" else None}
             summary.append(
                 key
@@ -83,14 +78,10 @@ def study(flow: Flow, x: Tensor, context: Tensor | None, method: str, alphas: Se
                     "ms": median_ms(jobs[chosen], x.device),
                 }
             )
-            rows.append(
-                pd.DataFrame(key | {"row": range(len(x)), "converged": converged.any(0), "iters": first})
-            )
+            rows.append(pd.DataFrame(key | {"row": range(len(x)), "converged": converged.any(0), "iters": first}))
             counts = np.arange(1, len(errors) + 1) if iterative else None
             curves.append(
-                pd.DataFrame(
-                    key | {"iters": counts, "mean_error": errors.mean(1), "max_error": errors.max(1)}
-                )
+                pd.DataFrame(key | {"iters": counts, "mean_error": errors.mean(1), "max_error": errors.max(1)})
             )
             advance()
     return Study(pd.DataFrame(summary), pd.concat(rows), pd.concat(curves))

@@ -23,12 +23,7 @@ def _size(spec: Spec) -> str:
 
 
 def describe(
-    graph: Graph,
-    *,
-    structure: str = "true",
-    inverse: bool = False,
-    seed: int = 0,
-    out: PathLike | None = None,
+    graph: Graph, *, structure: str = "true", inverse: bool = False, seed: int = 0, out: PathLike | None = None
 ) -> pd.DataFrame:
     """Check a graph, or a variant of it, and give a row for each node, parents first. `out` gets it as a spec."""
     spec = as_spec(graph)

@@ -23,9 +23,7 @@ def parse_options(method: str | None, alpha: Numbers | None) -> tuple[list[str],
     if not all(0 < value < 2 for value in alphas):
         raise InputError(f"--alpha {alpha}: a step size must lie between 0 and 2, ends excluded.")
     if len(alphas) > MOST_ALPHAS:
-        raise InputError(
-            f"--alpha {alpha}: that is {len(alphas):,} step sizes, and the most is {MOST_ALPHAS}."
-        )
+        raise InputError(f"--alpha {alpha}: that is {len(alphas):,} step sizes, and the most is {MOST_ALPHAS}.")
     if methods and "newton" not in methods and alphas != [1.0]:
         raise InputError(f"--alpha {alpha}: only --method newton has a step size.")
     return methods, alphas
@@ -67,16 +65,13 @@ def invert(
         with seeded(0, model.device), torch_threads(1):
             flow, x, context = model.objective.inversion_case(model.test_rows[:rows].to(model.device))
             if refused := [name for name in methods if name not in flow.inverses]:
-                raise InputError(
-                    f"--method {refused[0]}: {label['model']} inverts by {' or '.join(flow.inverses)}."
-                )
+                raise InputError(f"--method {refused[0]}: {label['model']} inverts by {' or '.join(flow.inverses)}.")
             for name in methods or flow.inverses[:1]:
                 result = study(flow, x, context, name, alphas)
                 summary = typed_table((label | row for row in result.summary.to_dict("records")), INVERT)
                 tables = {"-rows": result.rows, "-curves": result.curves, "": summary.drop(columns="run")}
                 store.save(
-                    run.folder,
-                    {f"inversion-{name}{part}.csv": csv_bytes(table) for part, table in tables.items()},
+                    run.folder, {f"inversion-{name}{part}.csv": csv_bytes(table) for part, table in tables.items()}
                 )
                 found += summary.to_dict("records")
     return typed_table(found, INVERT)

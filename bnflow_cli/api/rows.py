@@ -87,17 +87,13 @@ def _log_prob(model: Trained, table: pd.DataFrame) -> Any:
     with seeded(0, model.device):
         # A Latin hypercube, the same for every row, so that a row's score does not depend on its place.
         offsets = ((torch.rand(points, len(widths)).argsort(0) + 0.5) / points - 0.5) * widths
-        terms = torch.stack(
-            [model.objective.evaluate(model.objective.log_prob, rows + offset) for offset in offsets]
-        )
+        terms = torch.stack([model.objective.evaluate(model.objective.log_prob, rows + offset) for offset in offsets])
     log_prob = np.full(len(table), np.nan)
     log_prob[whole] = terms.logsumexp(0).numpy() - np.log(points) + log_jacobian[whole].sum(1)
     if (wild := whole & ~np.isfinite(log_prob)).any():
         row = int(wild.argmax())
         column = model.columns.names[np.abs(values[row]).argmax()]
-        raise InputError(
-            f"{place(table, row, column)}: the value is too far from the training rows to be scored."
-        )
+        raise InputError(f"{place(table, row, column)}: the value is too far from the training rows to be scored.")
     return log_prob
 
 

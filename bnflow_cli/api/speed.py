@@ -33,9 +33,7 @@ def bench(
     """Time a model beside its baselines, in this process. `ratio` is each contender's time over bnflow's."""
     spec, entry, target = as_spec(graph), find_model(model), find_device(device)
     if not entry.fused(entry.resolve(options or {})):
-        raise InputError(
-            f"--model {model}: it runs in plain torch only, so there is nothing to time it against."
-        )
+        raise InputError(f"--model {model}: it runs in plain torch only, so there is nothing to time it against.")
     if not 1 <= threads <= 1024:
         raise InputError(f"--threads: expected 1 to 1,024, not {threads}.")
     sizes = None if rows is None else parse_range(rows, "--rows")
@@ -44,15 +42,11 @@ def bench(
     cases = []
     for operation in operations.split(",") if operations else OPERATIONS:
         if operation not in OPERATIONS:
-            raise InputError(
-                f"--operations: unknown value {operation!r}.{did_you_mean(operation, OPERATIONS)}"
-            )
+            raise InputError(f"--operations: unknown value {operation!r}.{did_you_mean(operation, OPERATIONS)}")
         cases += [Case(operation, int(size)) for size in sizes or usual_rows(operation, target)]
     names = spec.dag.nodes
     splits = make_splits(spec, names, data=data)
     values, _ = Columns.fit(splits, names, spec.types, raw=False, infer_positive=False).encode(splits.train)
     pool = torch.from_numpy(values).to(target, torch.float32)
-    timings = benchmark(
-        entry, dict(options or {}), Wiring.of(spec.dag, names), pool, cases, compiled, threads
-    )
+    timings = benchmark(entry, dict(options or {}), Wiring.of(spec.dag, names), pool, cases, compiled, threads)
     return pd.DataFrame({"graph": spec.name, "model": model, **row} for row in timings)

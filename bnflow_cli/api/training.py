@@ -40,13 +40,7 @@ def train(
     names = spec.dag.nodes
     try:
         splits = make_splits(
-            spec,
-            names,
-            data=data,
-            valid=valid,
-            test=test,
-            split_seed=checked.split_seed,
-            train_size=checked.train_size,
+            spec, names, data=data, valid=valid, test=test, split_seed=checked.split_seed, train_size=checked.train_size
         )
     except MissingColumns as error:
         if not spec.dag.latent.issuperset(error.names):
@@ -64,6 +58,4 @@ def train(
     if inferred := columns.describe():
         logging.getLogger("bnflow").info("%s", inferred)
     dataset = Dataset(spec, splits, columns, checked.split_seed)
-    return typed_table(
-        (make_run(dataset, checked.model_copy(update={"seed": s}), folder) for s in seeds), TRAIN
-    )
+    return typed_table((make_run(dataset, checked.model_copy(update={"seed": s}), folder) for s in seeds), TRAIN)

@@ -9,9 +9,7 @@ NAME = "bench"
 
 
 def command(
-    graph: Annotated[
-        str, typer.Option(metavar="FILE", help="A graph spec, or the name of a built-in one.")
-    ] = "ecoli",
+    graph: Annotated[str, typer.Option(metavar="FILE", help="A graph spec, or the name of a built-in one.")] = "ecoli",
     model: Annotated[str, typer.Option(metavar="NAME", help="See 'bnflow list'.")] = "grf",
     data: Annotated[str | None, typer.Option(metavar="FILE", help="Rows, if the graph has none.")] = None,
     own: Set = None,
@@ -31,12 +29,6 @@ def command(
     """Time the fused kernels beside their baselines, in one process."""
     from bnflow_cli.api.speed import bench
 
-    chosen = {
-        "operations": operations,
-        "rows": rows,
-        "compiled": compiled,
-        "device": device,
-        "threads": threads,
-    }
+    chosen = {"operations": operations, "rows": rows, "compiled": compiled, "device": device, "threads": threads}
     table = bench(graph, model, data=data, options=pairs(own, "--set"), **chosen)  # type: ignore[arg-type]
     emit(table, style, ("operation", "rows", "contender", "ms", "ms_q25", "ms_q75", "ratio"))

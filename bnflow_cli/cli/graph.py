@@ -10,16 +10,12 @@ NAME = "graph"
 
 
 def command(
-    graph: Annotated[
-        str, typer.Argument(metavar="GRAPH", help="A graph spec, or the name of a built-in one.")
-    ],
+    graph: Annotated[str, typer.Argument(metavar="GRAPH", help="A graph spec, or the name of a built-in one.")],
     structure: Annotated[
         str, typer.Option(metavar="NAME", help="Show a variant, as train's --structure makes it.")
     ] = "true",
     inverse: Annotated[bool, typer.Option("--inverse", help="Show the faithful inverse.")] = False,
-    out: Annotated[
-        str | None, typer.Option(metavar="FILE.yaml", help="Write what is shown as a new spec.")
-    ] = None,
+    out: Annotated[str | None, typer.Option(metavar="FILE.yaml", help="Write what is shown as a new spec.")] = None,
     simulate: Annotated[
         int | None, typer.Option(metavar="N", help="Print N rows from the spec's distributions.")
     ] = None,

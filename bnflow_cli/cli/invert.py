@@ -11,14 +11,11 @@ NAME = "invert"
 def command(
     runs: RunNames = None,
     method: Annotated[
-        str | None,
-        typer.Option(metavar="NAME,...", help="newton (default, where the flow has it), banach or exact."),
+        str | None, typer.Option(metavar="NAME,...", help="newton (default, where the flow has it), banach or exact.")
     ] = None,
     alpha: Annotated[
         str | None,
-        typer.Option(
-            metavar="VALUES", help="Newton's step sizes: 1 (default), 0.5,1 or 0.1:1.9 or A:B:STEP."
-        ),
+        typer.Option(metavar="VALUES", help="Newton's step sizes: 1 (default), 0.5,1 or 0.1:1.9 or A:B:STEP."),
     ] = None,
     rows: Annotated[int, typer.Option(metavar="N", help="Test rows to invert.")] = 100,
     every: All = False,
@@ -32,13 +29,7 @@ def command(
 
     parse_options(method, alpha)  # before waiting on a pipe
     table = invert(
-        chosen_runs(runs, every),
-        method=method,
-        alpha=alpha,
-        rows=rows,
-        device=device,
-        backend=backend,
-        results=results,
+        chosen_runs(runs, every), method=method, alpha=alpha, rows=rows, device=device, backend=backend, results=results
     )
     emit(table, style, [name for name in table.columns if name != "run" or table["run"].nunique() > 1])
     raise typer.Exit(int(table["method"].isna().any()))

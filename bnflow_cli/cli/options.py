@@ -23,12 +23,9 @@ class Formats(StrEnum):
     latex = "latex"
 
 
-Format = Annotated[
-    Formats | None, typer.Option("--format", help="Default: a table on a terminal, otherwise CSV.")
-]
+Format = Annotated[Formats | None, typer.Option("--format", help="Default: a table on a terminal, otherwise CSV.")]
 Results = Annotated[
-    str | None,
-    typer.Option(metavar="DIR", help="Runs live in DIR/runs. Default: $BNFLOW_RESULTS, or results."),
+    str | None, typer.Option(metavar="DIR", help="Runs live in DIR/runs. Default: $BNFLOW_RESULTS, or results.")
 ]
 RunNames = Annotated[
     list[str] | None,
@@ -36,12 +33,9 @@ RunNames = Annotated[
 ]
 All = Annotated[bool, typer.Option("--all", help="Take every stored run.")]
 Device = Annotated[str, typer.Option(metavar="cpu|cuda", help="Where to compute.")]
-Backend = Annotated[
-    str | None, typer.Option(metavar="fused|reference", help="The fused kernels, or plain torch.")
-]
+Backend = Annotated[str | None, typer.Option(metavar="fused|reference", help="The fused kernels, or plain torch.")]
 Set = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="A model's own option; see docs/models.md."),
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A model's own option; see docs/models.md.")
 ]
 
 
@@ -63,9 +57,7 @@ def _piped_runs() -> list[str]:
     text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape").strip()
     advice = "To use stored runs, name them, or say 'latest' or --all."
     try:
-        rows = (
-            map(json.loads, text.splitlines()) if text.startswith("{") else csv.DictReader(io.StringIO(text))
-        )
+        rows = map(json.loads, text.splitlines()) if text.startswith("{") else csv.DictReader(io.StringIO(text))
         names = [row["run"] for row in rows]
     except (KeyError, TypeError, ValueError, csv.Error):
         raise InputError(f"stdin: expected CSV or JSON lines with a column 'run'. {advice}") from None

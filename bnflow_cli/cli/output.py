@@ -39,7 +39,7 @@ def _terminal(table: "DataFrame", shown: Sequence[str] | None) -> None:
     if shown is not None:
         table = table[[name for name in shown if name in table and table[name].notna().any()]]
     console = Console()
-    cells = {name: [_cell(name), *map(_cell, table[name].head(MOST_TERMINAL_ROWS))] for name in table}
+    cells = {name: [_cell(name), *map(_cell, table[name].head(MOST_TERMINAL_ROWS))] for name in table.columns}
     # rich would cut numbers short to fit, so a wide table goes on in further tables.
     groups: list[list[str]] = [[]]
     room = console.width
@@ -76,8 +76,7 @@ def _markup(table: "DataFrame", style: Formats) -> str:
 
     escapes = str.maketrans({c: f"\\{c}" for c in "\\|<>[]*`"} if style == Formats.markdown else {})
     header, *rows = (
-        [_cell(value).translate(escapes) for value in row]
-        for row in [table.columns, *table.astype(object).to_numpy()]
+        [_cell(value).translate(escapes) for value in row] for row in [table.columns, *table.astype(object).to_numpy()]
     )
     aligned = ["right" if dtype.kind in "iuf" else "left" for dtype in table.dtypes]
     layout = "pipe" if style == Formats.markdown else "latex_booktabs"
@@ -86,14 +85,10 @@ def _markup(table: "DataFrame", style: Formats) -> str:
 
 def _json_lines(table: "DataFrame") -> str:
     known = table.notna() & ~table.isin([float("inf"), float("-inf")])
-    return "".join(
-        json.dumps(row) + "\n" for row in table.astype(object).where(known, None).to_dict("records")
-    )
+    return "".join(json.dumps(row) + "\n" for row in table.astype(object).where(known, None).to_dict("records"))
 
 
-def emit(
-    tables: "DataFrame | Iterable[DataFrame]", style: Formats | None, shown: Sequence[str] | None = None
-) -> None:
+def emit(tables: "DataFrame | Iterable[DataFrame]", style: Formats | None, shown: Sequence[str] | None = None) -> None:
     """Print a table, whole or as its chunks come. A terminal gets only the columns in `shown` that have values."""
     import pandas as pd
 

@@ -21,9 +21,4 @@ def command(
     """Draw new rows, under the nodes' names and in the data's units."""
     from bnflow_cli.api.rows import sample_chunks
 
-    emit(
-        sample_chunks(
-            chosen_runs(runs, every), n, seed=seed, device=device, backend=backend, results=results
-        ),
-        style,
-    )
+    emit(sample_chunks(chosen_runs(runs, every), n, seed=seed, device=device, backend=backend, results=results), style)

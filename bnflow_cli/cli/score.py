@@ -23,7 +23,5 @@ def command(
     """Give each row's log-density, in the file's order."""
     from bnflow_cli.api.rows import score
 
-    table = score(
-        chosen_runs(runs, every), data, keep=keep or (), device=device, backend=backend, results=results
-    )
+    table = score(chosen_runs(runs, every), data, keep=keep or (), device=device, backend=backend, results=results)
     emit(table, style, [name for name in table.columns if name != "run" or table["run"].nunique() > 1])

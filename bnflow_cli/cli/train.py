@@ -29,14 +29,10 @@ def _option(metavar: str, text: str, *names: str) -> Any:
 def command(
     graph: Annotated[str, _option("FILE", "A graph spec, or the name of a built-in one.", "--graph")],
     model: Annotated[str, _option("NAME", "See 'bnflow list'.", "--model")],
-    data: Annotated[
-        str | None, _option("FILE", "A table with a column for each node, split 70/10/20.")
-    ] = None,
+    data: Annotated[str | None, _option("FILE", "A table with a column for each node, split 70/10/20.")] = None,
     valid: Annotated[str | None, _option("FILE", "The validation rows.")] = None,
     test: Annotated[str | None, _option("FILE", "The test rows; --data is then split 90/10.")] = None,
-    split_seed: Annotated[
-        int | None, _option("N", "Decides the split and simulated rows. Default: 0.")
-    ] = None,
+    split_seed: Annotated[int | None, _option("N", "Decides the split and simulated rows. Default: 0.")] = None,
     train_size: Annotated[str | None, _option("N", "Train on N rows, and validate on at most N/2.")] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Do not scale the columns.")] = False,
     latent: Annotated[list[str] | None, _option("NAME", "Mark a node as latent. May be repeated.")] = None,
@@ -47,18 +43,14 @@ def command(
     budget: Annotated[
         str | None, _option("small|large|N", "The most parameters: 5,000 (default), 15,000 or N.")
     ] = None,
-    blocks: Annotated[
-        int | None, _option("N", "Blocks, or steps. Default: as many as the budget allows.")
-    ] = None,
+    blocks: Annotated[int | None, _option("N", "Blocks, or steps. Default: as many as the budget allows.")] = None,
     width: Annotated[int | None, _option("N", "Hidden units in each layer.")] = None,
     activation: Annotated[str | None, _option("NAME", "lipmish, lipswish, tanh, elu or relu.")] = None,
     structure: Annotated[
         str | None, _option("NAME", "true (default), full, empty, random, rewired, reduced or coupling.")
     ] = None,
     own: Set = None,
-    schedule: Annotated[
-        str | None, _option("cosine|plateau", "Default: cosine. plateau is the paper's.")
-    ] = None,
+    schedule: Annotated[str | None, _option("cosine|plateau", "Default: cosine. plateau is the paper's.")] = None,
     epochs: Annotated[int | None, _option("N", "The length of cosine, or a cap on plateau.")] = None,
     patience: Annotated[
         int | None, _option("N", "Epochs without gain until plateau cuts the rate, or cosine stops.")
@@ -73,9 +65,7 @@ def command(
     style: Format = None,
 ) -> None:
     """Fit one model per seed, store each run, and print a row for each."""
-    arguments = {
-        name: value for name, value in locals().items() if name not in ("latent", "types", "own", "style")
-    }
+    arguments = {name: value for name, value in locals().items() if name not in ("latent", "types", "own", "style")}
     from bnflow_cli.api.training import train
 
     table = train(**arguments, latent=latent or (), types=pairs(types, "--type"), options=pairs(own, "--set"))

@@ -44,9 +44,7 @@ class Column:
             case "integer":
                 inside, problem = is_whole(x), "is not a whole number under 2^52"
             case "categorical":
-                listed = ", ".join(f"{level:.15g}" for level in self.levels[:10]) + ", ..." * (
-                    len(self.levels) > 10
-                )
+                listed = ", ".join(f"{level:.15g}" for level in self.levels[:10]) + ", ..." * (len(self.levels) > 10)
                 inside, problem = np.isin(x, self.levels), f"is none of the levels {listed}"
             case _:
                 return x
@@ -79,9 +77,7 @@ class Column:
                 x = np.exp(np.minimum(warped, bend)) + np.maximum(warped - bend, 0) * self.knee
                 return np.maximum(x, np.finfo(float).tiny)
             case "integer":
-                return _integers(
-                    np.rint(warped).clip(0 if self.never_negative else -MAX_INTEGER, MAX_INTEGER)
-                )
+                return _integers(np.rint(warped).clip(0 if self.never_negative else -MAX_INTEGER, MAX_INTEGER))
             case "categorical":
                 levels = np.array(self.levels)
                 ranks = np.rint(np.nan_to_num(warped)).clip(0, len(levels) - 1).astype(int)
@@ -102,13 +98,7 @@ class Columns:
 
     @classmethod
     def fit(
-        cls,
-        splits: Splits,
-        names: Sequence[str],
-        stated_types: Mapping[str, str],
-        *,
-        raw: bool,
-        infer_positive: bool,
+        cls, splits: Splits, names: Sequence[str], stated_types: Mapping[str, str], *, raw: bool, infer_positive: bool
     ) -> "Columns":
         """Kinds and levels are facts about a column, read off all rows; scaling uses the training rows."""
         columns = []
@@ -192,9 +182,7 @@ class Columns:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Columns":
-        return cls(
-            tuple(Column(**{**entry, "levels": tuple(entry["levels"])}) for entry in stored["columns"])
-        )
+        return cls(tuple(Column(**{**entry, "levels": tuple(entry["levels"])}) for entry in stored["columns"]))
 
 
 def _fit_column(column: Column, all_values: np.ndarray, splits: Splits, raw: bool) -> Column:

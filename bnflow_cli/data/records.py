@@ -125,9 +125,7 @@ def _scan(path: Path, content: bytes, titles: int, delimiter: str) -> tuple[byte
             try:
                 cells = next(reader)
             except csv.Error:
-                raise InputError(
-                    f"{path}, line {number}: a quote does not close at the end of a cell."
-                ) from None
+                raise InputError(f"{path}, line {number}: a quote does not close at the end of a cell.") from None
             span, width = reader.line_num, len(cells) if any(map(str.strip, cells)) else 0
         if width:
             lines.append(number)
@@ -163,6 +161,4 @@ def _refuse_totals(path: Path, records: Records) -> None:
     if labels and len(records.lines) > 1:
         earlier = records.sample(min(SAMPLE_LINES, len(records.lines) - 1))
         if labels.isdisjoint(fold(cell) for cells in earlier for cell in cells):
-            raise InputError(
-                f"{path}, line {records.lines[-1]}: the last row holds totals, not data. Remove it."
-            )
+            raise InputError(f"{path}, line {records.lines[-1]}: the last row holds totals, not data. Remove it.")

@@ -56,12 +56,8 @@ def make_splits(
         raise InputError(f"--train-size must be at least {MIN_ROWS['train']}, not {train_size}.")
     data = spec.data if data is None else data
     if data is None and not spec.complete:
-        raise InputError(
-            f"the graph {spec.name!r} has no data. Pass --data FILE, or give every node a distribution."
-        )
-    given = {
-        part: read_table(rows, names) for part, rows in (("valid", valid), ("test", test)) if rows is not None
-    }
+        raise InputError(f"the graph {spec.name!r} has no data. Pass --data FILE, or give every node a distribution.")
+    given = {part: read_table(rows, names) for part, rows in (("valid", valid), ("test", test)) if rows is not None}
     if data is None:
         parts = {
             part: simulate(spec, rows, (split_seed, stream))
@@ -80,10 +76,7 @@ def make_splits(
             raise InputError(
                 f"--train-size is {train_size}, but {source_of(train)} gives only {len(train)} training rows."
             )
-        train, validation = (
-            _subset(train, train_size, split_seed),
-            _subset(validation, train_size // 2, split_seed),
-        )
+        train, validation = (_subset(train, train_size, split_seed), _subset(validation, train_size // 2, split_seed))
     test_id = _test_id(parts["test"], names)
     return Splits(train, validation, parts["test"], n_dropped, test_id, reference_sd, tuple(parts.values()))
 
@@ -101,9 +94,7 @@ def _split(table: pd.DataFrame, given: Parts, split_seed: int) -> Parts:
     n_test = 0 if "test" in given else max(1, round(0.2 * len(table)))
     n_valid = 0 if "valid" in given else max(1, round(0.1 * len(table)))
     test, valid, train = np.split(shuffled, [n_test, n_test + n_valid])
-    return {
-        part: table.iloc[np.sort(rows)] for part, rows in (("train", train), ("valid", valid), ("test", test))
-    }
+    return {part: table.iloc[np.sort(rows)] for part, rows in (("train", train), ("valid", valid), ("test", test))}
 
 
 def _subset(frame: pd.DataFrame, rows: int, split_seed: int) -> pd.DataFrame:
@@ -120,9 +111,7 @@ def _drop_incomplete(parts: Parts, names: list[str]) -> tuple[Parts, int]:
     if n_dropped:
         counts = pd.concat(empty.values()).sum().sort_values(ascending=False, kind="stable")
         columns = ", ".join(f"{name!r} ({count:,})" for name, count in counts[counts > 0].head(5).items())
-        sources = dict.fromkeys(
-            source_of(parts[part]) for part in parts if len(kept[part]) < len(parts[part])
-        )
+        sources = dict.fromkeys(source_of(parts[part]) for part in parts if len(kept[part]) < len(parts[part]))
         problem = f"{' and '.join(sources)}: {n_dropped:,} of {total:,} rows have an empty cell, in {columns}"
         if 2 * n_dropped > total:
             raise InputError(f"{problem}. Fill those columns in, or mark them with --latent.")

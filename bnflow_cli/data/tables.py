@@ -45,10 +45,7 @@ def read_table(source: Source, names: Sequence[str], keep: Sequence[str] = ()) -
         label, records = str(source), read_records(Path(source), names)
         wanted, kept = _match(label, records.header, names, keep)
         decimal = _decimal_mark(records, wanted)
-        cells, extras = (
-            _number_cells(records, wanted, decimal),
-            _cells(records, kept, dtype=str, na_filter=False),
-        )
+        cells, extras = (_number_cells(records, wanted, decimal), _cells(records, kept, dtype=str, na_filter=False))
     cells = cells.set_axis(list(names), axis="columns")
     cells.attrs = {"source": label}
     columns = {name: _numbers(cells, name, decimal) for name in names}
@@ -69,9 +66,7 @@ def place(frame: pd.DataFrame, row: int, name: str) -> str:
     return f"{source_of(frame)}, {unit} {frame.index[row]}, column {name!r}"
 
 
-def _match(
-    label: str, header: list[str], names: Sequence[str], keep: Sequence[str]
-) -> tuple[list[int], list[int]]:
+def _match(label: str, header: list[str], names: Sequence[str], keep: Sequence[str]) -> tuple[list[int], list[int]]:
     """The position in `header` of each of `names`, and of each of `keep`."""
     alike = defaultdict(list)
     for position, column in enumerate(header):
@@ -90,15 +85,11 @@ def _match(
     if missing := [name for name in names if name not in found]:
         raise MissingColumns(f"{label}: {_missing_message(missing, unused, none_found=not found)}", missing)
     if absent := [name for name in keep if name not in found]:
-        raise InputError(
-            f"{label}: there is no column {absent[0]!r} to keep.{did_you_mean(absent[0], unused)}"
-        )
+        raise InputError(f"{label}: there is no column {absent[0]!r} to keep.{did_you_mean(absent[0], unused)}")
     owners: dict[int, str] = {}
     for name in names:
         if (owner := owners.setdefault(found[name], name)) != name:
-            raise InputError(
-                f"{label}: the column {header[found[name]]!r} matches both {owner!r} and {name!r}."
-            )
+            raise InputError(f"{label}: the column {header[found[name]]!r} matches both {owner!r} and {name!r}.")
     return [found[name] for name in names], [found[name] for name in keep]
 
 
@@ -128,9 +119,7 @@ def _cells(records: Records, positions: list[int], **options: Any) -> pd.DataFra
 
 def _number_cells(records: Records, positions: list[int], decimal: str) -> pd.DataFrame:
     try:
-        return _cells(
-            records, positions, dtype=float, decimal=decimal, na_values=MISSING, keep_default_na=False
-        )
+        return _cells(records, positions, dtype=float, decimal=decimal, na_values=MISSING, keep_default_na=False)
     except ValueError:
         # pandas does not say where the text is, so it is looked for cell by cell.
         return _cells(records, positions, dtype=str, na_filter=False)
@@ -145,9 +134,7 @@ def _numbers(cells: pd.DataFrame, name: str, decimal: str) -> np.ndarray:
         numbers = np.array(parsed, dtype=float)
         if None in parsed:
             row = parsed.index(None)
-            cause = _not_a_number(
-                str(column.iloc[row]).strip(), decimal, wholly=bool(np.isnan(numbers).all())
-            )
+            cause = _not_a_number(str(column.iloc[row]).strip(), decimal, wholly=bool(np.isnan(numbers).all()))
             raise InputError(f"{place(cells, row, name)}: {cause}")
     if (infinite := np.isinf(numbers)).any():
         raise InputError(f"{place(cells, int(infinite.argmax()), name)}: the value is infinite.")
@@ -174,7 +161,6 @@ def _not_a_number(text: str, decimal: str, wholly: bool) -> str:
         return f"{text!r} is ambiguous. Write numbers with no thousands separator, and with a decimal {mark}."
     if wholly:
         return (
-            f"{text!r:.60} is text, as is the whole column. "
-            "These models take numbers only: code the levels as numbers."
+            f"{text!r:.60} is text, as is the whole column. These models take numbers only: code the levels as numbers."
         )
     return f"{text!r:.60} is not a number. Correct it, or leave the cell empty if the value is missing."

@@ -97,9 +97,7 @@ class Component:
     written: Mapping[str, str]
 
     @classmethod
-    def parse(
-        cls, dist: str, weight: str | None, log_weight: str | None, nodes: Collection[str]
-    ) -> "Component":
+    def parse(cls, dist: str, weight: str | None, log_weight: str | None, nodes: Collection[str]) -> "Component":
         distribution = Parametric.parse(dist, nodes)
         if log_weight is not None:
             if weight is not None:
@@ -123,9 +121,7 @@ class Mixture:
 
     @property
     def parents(self) -> set[str]:
-        return set().union(
-            *(part.distribution.parents | names_in(part.log_weight) for part in self.components)
-        )
+        return set().union(*(part.distribution.parents | names_in(part.log_weight) for part in self.components))
 
     @cached_property
     def _fixed_log_total(self) -> float | None:
@@ -146,9 +142,7 @@ class Mixture:
         return _log_sum_exp(terms, xp) - _log_sum_exp(log_weights, xp), shared
 
     def draw(self, generator: np.random.Generator, rows: int, values: Values) -> np.ndarray:
-        log_weights = np.stack(
-            [np.broadcast_to(evaluate(part.log_weight, values), rows) for part in self.components]
-        )
+        log_weights = np.stack([np.broadcast_to(evaluate(part.log_weight, values), rows) for part in self.components])
         if not np.isfinite(log_weights.max(axis=0)).all():
             raise InputError(
                 "the weights must be finite, not negative and not all zero, for all values of the parents."

@@ -173,9 +173,7 @@ class _Reader:
 
     def formula(self, tree: ast.expr, depth: int = 0) -> Formula:
         if depth > MAX_DEPTH:
-            raise InputError(
-                f"the formula is more than {MAX_DEPTH} operations deep. For a long sum, use linear."
-            )
+            raise InputError(f"the formula is more than {MAX_DEPTH} operations deep. For a long sum, use linear.")
         match tree:
             case ast.Constant(value=float(number)):
                 return number
@@ -197,9 +195,7 @@ class _Reader:
             return name
         if name == "pi":
             return math.pi
-        whole = [
-            node for node in self.nodes if name in node and node in self.text and not node.isidentifier()
-        ]
+        whole = [node for node in self.nodes if name in node and node in self.text and not node.isidentifier()]
         hint = f" Write `{whole[0]}` between backticks." if whole else did_you_mean(name, self.nodes)
         raise InputError(f"{name!r} is not a node.{hint}")
 

@@ -11,18 +11,14 @@ from bnflow_cli.graph.dag import Dag
 
 def faithful_inverse(dag: Dag) -> Dag:
     """The forward or the reverse elimination, whichever has fewer edges; forward on a tie."""
-    return min(
-        eliminate(dag, dag.parents), eliminate(dag, dag.children), key=lambda inverse: len(inverse.edges)
-    )
+    return min(eliminate(dag, dag.parents), eliminate(dag, dag.children), key=lambda inverse: len(inverse.edges))
 
 
 def eliminate(dag: Dag, after: Mapping[str, tuple[str, ...]]) -> Dag:
     """Eliminate each latent once the latents in `after[latent]` are gone, least fill first."""
     index = {node: position for position, node in enumerate(dag.nodes)}
     neighbours = _moralise(dag, index)
-    waiting = {
-        index[node]: {index[other] for other in after[node] if other in dag.latent} for node in dag.latents
-    }
+    waiting = {index[node]: {index[other] for other in after[node] if other in dag.latent} for node in dag.latents}
     parents: dict[str, tuple[str, ...]] = dict.fromkeys(dag.nodes, ())
     fills: dict[int, int] = {}
     while waiting:

@@ -27,9 +27,7 @@ class _Entry(BaseModel):
         if isinstance(value, str | None) and value in _NOTHING:
             return {}
         if not isinstance(value, dict):
-            raise ValueError(
-                f"expected keys such as {' and '.join(list(cls.model_fields)[:2])}, each with a colon."
-            )
+            raise ValueError(f"expected keys such as {' and '.join(list(cls.model_fields)[:2])}, each with a colon.")
         for key in map(str, value):
             if key in cls.model_fields:
                 continue

@@ -145,9 +145,7 @@ def dump_spec(spec: Spec, *, include_data: bool = True) -> str:
     if include_data and spec.data:
         document["data"] = str(spec.data)
     document["nodes"] = {node: _entry(spec, node) for node in spec.dag.nodes}
-    return yaml.dump(
-        document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110
-    )
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
 
 
 class _Dumper(yaml.SafeDumper):

@@ -23,10 +23,8 @@ class Backend(Protocol):
     def normal_nll(self, y: Tensor, log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """As `reference.normal_nll`."""
 
-    def constrain(
-        self, layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None
-    ) -> tuple[Any, Any]:
-        """The bounded weights, and a memo. With a `nudge`, the power iteration adds it to `vectors` and keeps its step."""
+    def constrain(self, layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None) -> tuple[Any, Any]:
+        """The bounded weights, and a memo. Power iteration keeps its step in `vectors` only with a `nudge`."""
 
     def constrain_backward(self, layout: Layout, memo: Any, grad_weights: Any) -> Tensor:
         """The parameters' gradient."""
@@ -100,13 +98,7 @@ def residual_stack_vjp(
 class _ResidualStack(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any,
-        parameters: Tensor,
-        x: Tensor,
-        context: Tensor,
-        layout: Layout,
-        vectors: Tensor,
-        nudge: Tensor | None,
+        ctx: Any, parameters: Tensor, x: Tensor, context: Tensor, layout: Layout, vectors: Tensor, nudge: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         y, log_diag, ctx.pullback = residual_stack_vjp(layout, parameters, vectors, nudge, x, context)
         return y, log_diag
@@ -127,12 +119,7 @@ def residual_stack(
 
 
 def residual_stack_inverse(
-    layout: Layout,
-    parameters: Tensor,
-    vectors: Tensor,
-    y: Tensor,
-    context: Tensor,
-    iteration: Iteration | None,
+    layout: Layout, parameters: Tensor, vectors: Tensor, y: Tensor, context: Tensor, iteration: Iteration | None
 ) -> Tensor:
     backend = backend_for(parameters)
     parameters, y, context = _checked(layout, parameters, y, context)

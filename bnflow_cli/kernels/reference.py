@@ -92,26 +92,19 @@ def blocks(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | 
     absent = [None] * len(parameters)
     sharpness = F.softplus(parameters[:, t.sharpness]) if t.sharpness else absent
     scale = parameters[:, t.scale : t.scale + t.size].exp() if t.scale else absent
-    return [
-        Block(*parts)
-        for parts in zip(into, hidden_bias, out, output_bias, gains, sharpness, scale, strict=True)
-    ]
+    return [Block(*parts) for parts in zip(into, hidden_bias, out, output_bias, gains, sharpness, scale, strict=True)]
 
 
 def _ownership(layout: Layout, like: Tensor) -> Tensor:
     t, key = layout.tables, ("ownership", like.device)
     if key not in layout.per_device:
-        layout.per_device[key] = torch.from_numpy(t.node[t.writes[:-1], None] == np.arange(t.size)).to(
-            like.device
-        )
+        layout.per_device[key] = torch.from_numpy(t.node[t.writes[:-1], None] == np.arange(t.size)).to(like.device)
     return layout.per_device[key]
 
 
 def _residual(layout: Layout, block: Block, context: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
     inputs = torch.cat([x, context], dim=1) if layout.context else x
-    value, slope = activate(
-        layout.activation, F.linear(inputs, block.into, block.hidden_bias), block.sharpness
-    )
+    value, slope = activate(layout.activation, F.linear(inputs, block.into, block.hidden_bias), block.sharpness)
     return torch.addmm(x + block.output_bias, value, block.out), slope @ block.gains + 1
 
 
@@ -129,12 +122,7 @@ def residual_stack(
 
 
 def residual_stack_inverse(
-    layout: Layout,
-    parameters: Tensor,
-    vectors: Tensor,
-    y: Tensor,
-    context: Tensor,
-    iteration: roots.Iteration | None,
+    layout: Layout, parameters: Tensor, vectors: Tensor, y: Tensor, context: Tensor, iteration: roots.Iteration | None
 ) -> Tensor:
     for block in reversed(blocks(layout, parameters, vectors, None)):
         target = y if block.scale is None else y / block.scale

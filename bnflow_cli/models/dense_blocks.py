@@ -46,14 +46,10 @@ class DenseBlocks(nn.Module):
         super().__init__()
         self.activation, size = activation, len(masks[-1])
         self.layers = nn.ModuleList(
-            BoundedLayer(
-                mask, blocks, 0.1 if k == len(masks) - 1 else 1.0, mask.shape[1] if k else size, limit
-            )
+            BoundedLayer(mask, blocks, 0.1 if k == len(masks) - 1 else 1.0, mask.shape[1] if k else size, limit)
             for k, mask in enumerate(masks)
         )
-        self.sharpness = (
-            nn.Parameter(torch.full((blocks,), INITIAL_SHARPNESS)) if activation in SHARPENED else None
-        )
+        self.sharpness = nn.Parameter(torch.full((blocks,), INITIAL_SHARPNESS)) if activation in SHARPENED else None
 
     def forward(self) -> list[Block]:
         layers = [layer for layer in self.layers if isinstance(layer, BoundedLayer)]

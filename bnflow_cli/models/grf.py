@@ -84,9 +84,7 @@ class DeepGrf(Flow):
         return x, log_diag
 
     @torch.no_grad()
-    def inverse(
-        self, y: Tensor, context: Tensor | None = None, iteration: roots.Iteration | None = None
-    ) -> Tensor:
+    def inverse(self, y: Tensor, context: Tensor | None = None, iteration: roots.Iteration | None = None) -> Tensor:
         for block in reversed(self.blocks()):
             y = roots.invert(partial(self._step, block, context), y, self.wiring.generations, iteration)
         return y

@@ -18,9 +18,7 @@ class MaskedLayer(nn.Module):
         self.shape = mask.shape
         self.register_buffer("places", mask.flatten().nonzero()[:, 0], persistent=False)
         bounds = gain * mask.sum(1).clamp(min=1) ** -0.5
-        self.values = nn.Parameter(
-            (2 * torch.rand(copies, len(self.places)) - 1) * bounds[mask.nonzero()[:, 0]]
-        )
+        self.values = nn.Parameter((2 * torch.rand(copies, len(self.places)) - 1) * bounds[mask.nonzero()[:, 0]])
         self.bias = nn.Parameter((2 * torch.rand(copies, len(mask)) - 1) * bounds)
 
     def matrices(self) -> Tensor:

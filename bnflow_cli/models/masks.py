@@ -5,7 +5,7 @@ A set is a tuple of inputs. In a residual block its first member is the unit's o
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 
 import torch
 from torch import Tensor
@@ -36,9 +36,7 @@ def supersets(sets: Sequence[Set], later: Sequence[Set]) -> list[tuple[int, ...]
     for place, members in enumerate(later):
         for member in members:
             holders[member].add(place)
-    found = {
-        members: tuple(sorted(set.intersection(*(holders[m] for m in members)))) for members in set(sets)
-    }
+    found = {members: tuple(sorted(set.intersection(*(holders[m] for m in members)))) for members in set(sets)}
     return [found[members] for members in sets]
 
 
@@ -46,7 +44,7 @@ def layer_masks(inputs: int, hidden: Sequence[Set], depth: int, outputs: Sequenc
     """The [later, earlier] mask of each matrix in a network with `depth` hidden layers."""
     layers: list[Sequence[Set]] = [[(i,) for i in range(inputs)], *[hidden] * depth, outputs]
     masks = []
-    for earlier, later in zip(layers, layers[1:], strict=False):
+    for earlier, later in pairwise(layers):
         masks.append(torch.zeros(len(later), len(earlier), dtype=torch.bool))
         for column, rows in enumerate(supersets(earlier, later)):
             masks[-1][list(rows), column] = True

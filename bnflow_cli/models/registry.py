@@ -67,17 +67,13 @@ class Model:
             if name not in self.options:
                 hint = "" if name in FLAGS else did_you_mean(name, self.options)
                 raise InputError(f"{flag}: the model {self.name} has no such option.{hint}")
-            options[name] = self.options[name].parse(
-                BUDGETS.get(value, value) if name == "budget" else value, flag
-            )
+            options[name] = self.options[name].parse(BUDGETS.get(value, value) if name == "budget" else value, flag)
         if backend == "fused" and not self.fused(options):
             raise InputError(f"--backend fused: with these options, {self.name} runs in plain torch only.")
         return options | {"backend": backend or ("fused" if self.fused(options) else "reference")}
 
     def build(self, wiring: Any, options: dict[str, Any]) -> Any:
-        return (resolve_name(self.builder) if isinstance(self.builder, str) else self.builder)(
-            wiring, options
-        )
+        return (resolve_name(self.builder) if isinstance(self.builder, str) else self.builder)(wiring, options)
 
 
 SIZE = {

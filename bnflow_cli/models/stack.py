@@ -78,6 +78,4 @@ class ResidualStack(Flow):
     @torch.no_grad()
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
         invert = (fused if self.fused else reference).residual_stack_inverse
-        return invert(
-            self.layout, self.weights, self.vectors, y, y[:, :0] if context is None else context, iteration
-        )
+        return invert(self.layout, self.weights, self.vectors, y, y[:, :0] if context is None else context, iteration)

@@ -30,9 +30,7 @@ class Wiring:
     @cached_property
     def generations(self) -> tuple[tuple[int, ...], ...]:
         """The nodes in groups, each of which has its parents in earlier groups."""
-        sorter = TopologicalSorter(
-            {i: [p for p in own if p < self.size] for i, own in enumerate(self.parents)}
-        )
+        sorter = TopologicalSorter({i: [p for p in own if p < self.size] for i, own in enumerate(self.parents)})
         sorter.prepare()
         generations = []
         while ready := sorter.get_ready():

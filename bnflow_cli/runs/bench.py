@@ -55,21 +55,13 @@ def race(jobs: dict[str, Job], device: torch.device) -> dict[str, Any]:
     for name, job in jobs.items():
         job()  # compiles
         slow = _seconds(job, 1, device) > 10 * SECONDS_PER_TIMING
-        calls[name] = (
-            1 if slow else math.ceil(SECONDS_PER_TIMING / min(_seconds(job, 1, device) for _ in range(4)))
-        )
-    times = np.array(
-        [[_seconds(job, calls[name], device) for name, job in jobs.items()] for _ in range(ROUNDS)]
-    )
+        calls[name] = 1 if slow else math.ceil(SECONDS_PER_TIMING / min(_seconds(job, 1, device) for _ in range(4)))
+    times = np.array([[_seconds(job, calls[name], device) for name, job in jobs.items()] for _ in range(ROUNDS)])
     return dict(zip(jobs, 1000 * np.quantile(times, [0.25, 0.5, 0.75], axis=0).T, strict=True))
 
 
 def machine(device: torch.device) -> dict[str, str]:
-    name = (
-        torch.cuda.get_device_name(device)
-        if device.type == "cuda"
-        else platform.processor() or platform.machine()
-    )
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.processor() or platform.machine()
     if device.type == "cpu":
         with suppress(OSError, StopIteration):
             lines = Path("/proc/cpuinfo").read_text().splitlines()
@@ -84,16 +76,8 @@ def machine(device: torch.device) -> dict[str, str]:
 class Contest:
     """One model's back ends, with the same briefly trained weights."""
 
-    def __init__(
-        self, entry: Model, options: dict[str, Any], wiring: Wiring, rows: Tensor, compiled: bool
-    ) -> None:
-        self.entry, self.options, self.wiring, self.rows, self.compiled = (
-            entry,
-            options,
-            wiring,
-            rows,
-            compiled,
-        )
+    def __init__(self, entry: Model, options: dict[str, Any], wiring: Wiring, rows: Tensor, compiled: bool) -> None:
+        self.entry, self.options, self.wiring, self.rows, self.compiled = (entry, options, wiring, rows, compiled)
         self.rate = rows.new_tensor(1e-4)
         self.trained = self._build(None)
         update = Update(self.trained)
@@ -102,9 +86,7 @@ class Contest:
         self.trained.eval()
 
     def _build(self, backend: str | None) -> Density:
-        return Density(self.entry.build(self.wiring, self.entry.resolve(self.options, backend))).to(
-            self.rows.device
-        )
+        return Density(self.entry.build(self.wiring, self.entry.resolve(self.options, backend))).to(self.rows.device)
 
     def copy(self, backend: str | None) -> Density:
         model = self._build(backend).eval()
@@ -124,14 +106,9 @@ class Contest:
     def jobs(self, case: Case) -> dict[str, Job]:
         batch, on_gpu = self.draw(case.rows), self.rows.is_cuda
         if case.operation == "update":
-            jobs = {
-                "bnflow": self._update(None, batch, on_gpu),
-                "eager": self._update("reference", batch, False),
-            }
+            jobs = {"bnflow": self._update(None, batch, on_gpu), "eager": self._update("reference", batch, False)}
             if self.compiled:
-                jobs["compiled"] = self._update(
-                    "reference", batch, False, "reduce-overhead" if on_gpu else "default"
-                )
+                jobs["compiled"] = self._update("reference", batch, False, "reduce-overhead" if on_gpu else "default")
             if self.compiled and on_gpu:
                 jobs["compiled, captured"] = self._update("reference", batch, True, "default")
             return jobs

@@ -113,9 +113,7 @@ def _measure(model: Trained, data: Dataset) -> dict[str, Any]:
 
 def _count_parameters(model: Trained) -> int:
     count, asked = sum(p.numel() for p in model.objective.trainable), model.settings.options
-    budget = asked.get("budget") or (
-        BUDGETS["small"] if "budget" in asked and not asked.get("blocks") else math.inf
-    )
+    budget = asked.get("budget") or (BUDGETS["small"] if "budget" in asked and not asked.get("blocks") else math.inf)
     if count > budget:
         log.warning(
             "The model has %s parameters, over the budget of %s: no smaller one fits this graph and these options.",
@@ -164,9 +162,6 @@ def make_run(data: Dataset, settings: Settings, folder: Path) -> dict[str, Any]:
     for column, part in (("train_loss", "train"), ("val_loss", "valid")):
         curve[column] -= data.parts[part].log_jacobian.mean()
     record = {"format": store.FORMAT, "created": time.time(), "error": error, **identity, **model.record()}
-    tables = {
-        "history.csv": csv_bytes(curve),
-        "metrics.csv": csv_bytes(typed_table([row], TRAIN).drop(columns="run")),
-    }
+    tables = {"history.csv": csv_bytes(curve), "metrics.csv": csv_bytes(typed_table([row], TRAIN).drop(columns="run"))}
     store.save(path, model.files() | tables | {"run.json": json.dumps(record, indent=1).encode()})
     return {"run": str(path), **row}

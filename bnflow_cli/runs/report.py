@@ -44,9 +44,7 @@ def _inversion(run: Run) -> tuple[str | None, dict[str, float]]:
                 by_row[row["row"]].append((int(row["iters"] or 0), abs(alpha - 1), alpha))
         best = [min(tried) for tried in by_row.values()]
         summary = run.table(f"inversion-{method}.csv")
-        timed = min(
-            summary, key=lambda row: (-int(row["converged"]), int(row["iters_max"] or 0), float(row["ms"]))
-        )
+        timed = min(summary, key=lambda row: (-int(row["converged"]), int(row["iters_max"] or 0), float(row["ms"])))
         figures = {"converged": len(best), "invert_ms": float(timed["ms"])}
     if best and method != "exact":
         figures |= {"iters_min": min(best)[0], "iters_max": max(best)[0]}
@@ -79,9 +77,7 @@ def _summary(members: list[Member]) -> dict[str, Any]:
     row["method"] = next((method for method in ("newton", "banach", "exact") if method in methods), None)
     for name in (*FIGURES, *INVERSION, "excess_se"):
         counted = (
-            member.figures or {}
-            for member in done
-            if name not in INVERSION or member.inversion == row["method"]
+            member.figures or {} for member in done if name not in INVERSION or member.inversion == row["method"]
         )
         values = [figures[name] for figures in counted if name in figures]
         row[name] = statistics.fmean(values) if values else None
@@ -91,7 +87,7 @@ def _summary(members: list[Member]) -> dict[str, Any]:
     elif row["excess_se"] is not None and row["excess"] < -SUSPECT_ERRORS * row["excess_se"]:
         row["status"] = "suspect"
         log.warning(
-            "%s on %s beats the true model beyond noise (excess %.3f): the model has a fault, or the rows are not from the spec.",
+            "%s on %s beats the true model beyond noise (excess %.3f): it has a fault, or the spec is not true.",
             *(members[0].settings[name] for name in ("model", "graph")),
             row["excess"],
         )
@@ -130,24 +126,14 @@ def summarise(runs: Iterable[Run]) -> pd.DataFrame:
             # A copy of a run has the same settings and seed, and so counts once.
             groups[str(sorted(member.settings.items()))][member.seed] = member
     settings = [next(iter(group.values())).settings for group in groups.values()]
-    rows = [
-        own | _summary(list(group.values())) for own, group in zip(settings, groups.values(), strict=True)
-    ]
+    rows = [own | _summary(list(group.values())) for own, group in zip(settings, groups.values(), strict=True)]
     rows.sort(
-        key=lambda row: (
-            row["graph"],
-            row["task"],
-            row["test_id"],
-            row["code"],
-            row["nll"] or row["neg_elbo"] or 0,
-        )
+        key=lambda row: (row["graph"], row["task"], row["test_id"], row["code"], row["nll"] or row["neg_elbo"] or 0)
     )
     inverted = any(row["method"] for row in rows)
     figures = [column for name in (*FIGURES, *INVERSION * inverted) for column in (name, f"{name}_sd")]
     if inverted:
         figures.insert(figures.index("converged"), "method")
     shown = _settings_shown(settings)
-    table = pd.DataFrame(
-        rows + damaged, columns=[*shown, "status", "seeds", "failed", *figures], dtype=object
-    )
+    table = pd.DataFrame(rows + damaged, columns=[*shown, "status", "seeds", "failed", *figures], dtype=object)
     return table.astype({"seeds": int, "failed": int} | {name: float for name in figures if name != "method"})

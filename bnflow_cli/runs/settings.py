@@ -59,13 +59,9 @@ def make_settings(model: str, own: dict[str, Any], given: dict[str, Any]) -> Set
         raise InputError(f"--backend: expected fused or reference, not {backend!r}.")
     for name in given:
         if name not in Settings.model_fields:
-            raise InputError(
-                f"unknown option {name!r}.{did_you_mean(name, [*Settings.model_fields, *FLAGS])}"
-            )
+            raise InputError(f"unknown option {name!r}.{did_you_mean(name, [*Settings.model_fields, *FLAGS])}")
         if name in LOOP_OPTIONS and not entry.updates:
-            raise InputError(
-                f"{_flag(name)}: the model {model} is fitted in closed form, and does not use it."
-            )
+            raise InputError(f"{_flag(name)}: the model {model} is fitted in closed form, and does not use it.")
     try:
         settings = Settings(model=model, options=entry.resolve(own, backend), **given)
     except ValidationError as error:
@@ -73,9 +69,7 @@ def make_settings(model: str, own: dict[str, Any], given: dict[str, Any]) -> Set
         expected = problem["msg"].removeprefix("Input ")
         raise InputError(f"{_flag(problem['loc'][0])}: {problem['input']!r} {expected}.") from None
     if settings.task not in entry.tasks:
-        raise InputError(
-            f"--task {settings.task}: the model {model} serves only {' and '.join(entry.tasks)}."
-        )
+        raise InputError(f"--task {settings.task}: the model {model} serves only {' and '.join(entry.tasks)}.")
     if settings.structure not in STRUCTURES:
         raise InputError(
             f"--structure: unknown value {settings.structure!r}.{did_you_mean(settings.structure, STRUCTURES)}"

@@ -93,9 +93,7 @@ class Run:
             raise
         except Exception as error:
             cause = (
-                error.strerror
-                if isinstance(error, OSError) and error.strerror
-                else f"{type(error).__name__}: {error}"
+                error.strerror if isinstance(error, OSError) and error.strerror else f"{type(error).__name__}: {error}"
             )
             raise InputError(f"{self.folder}: the run is damaged ({name}: {cause:.120}).") from None
 
@@ -110,9 +108,7 @@ class Run:
                     f"{self.folder}: the run has format {record['format']}, and this bnflow reads up to "
                     f"format {FORMAT}. Upgrade bnflow."
                 )
-            return {
-                key: record[key] for key in ("created", "code", "data_id", "graph_id", "settings")
-            } | record
+            return {key: record[key] for key in ("created", "code", "data_id", "graph_id", "settings")} | record
 
     def table(self, name: str) -> list[dict[str, str]]:
         with self.reading(name) as path, path.open(encoding="utf-8", newline="") as file:

@@ -26,16 +26,10 @@ def find_device(name: str) -> torch.device:
     device = torch.device(name)
     if device.type == "cuda":
         if not torch.cuda.is_available():
-            cause = (
-                "no GPU was found"
-                if torch.version.cuda
-                else f"torch {torch.__version__} is built without CUDA"
-            )
+            cause = "no GPU was found" if torch.version.cuda else f"torch {torch.__version__} is built without CUDA"
             raise InputError(f"--device {name}: {cause}. Use --device cpu.")
         if (device.index or 0) >= torch.cuda.device_count():
-            raise InputError(
-                f"--device {name}: the GPUs here are numbered 0 to {torch.cuda.device_count() - 1}."
-            )
+            raise InputError(f"--device {name}: the GPUs here are numbered 0 to {torch.cuda.device_count() - 1}.")
         if device.index is not None:
             torch.cuda.set_device(device)  # Triton launches on the current device
     return device
@@ -73,9 +67,7 @@ class Trained:
 
     def files(self) -> dict[str, bytes]:
         # Cloning parts the parameters from the one vector that training made them views of.
-        weights = {
-            name: value.cpu().clone().contiguous() for name, value in self.objective.state_dict().items()
-        }
+        weights = {name: value.cpu().clone().contiguous() for name, value in self.objective.state_dict().items()}
         return {
             "graph.yaml": dump_spec(self.spec, include_data=False).encode(),
             "weights.safetensors": safetensors.torch.save(weights),
@@ -92,9 +84,7 @@ class Trained:
         with run.reading("run.json"), seeded(0, torch.device("cpu")):
             settings = Settings(**record["settings"])
             stored = {
-                name: value
-                for name, value in record["options"].items()
-                if name != "backend" and value is not None
+                name: value for name, value in record["options"].items() if name != "backend" and value is not None
             }
             options = settings.entry.resolve(stored, backend or record["options"]["backend"])
             structure = Dag(record["structure"], spec.dag.latent)

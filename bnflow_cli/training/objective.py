@@ -48,6 +48,4 @@ class Objective(nn.Module, ABC):
         self.eval()
         device = self.trainable[0].device
         size = max(1, self.chunk_rows * 100 // max(100, rows.shape[1])) * (16 if device.type == "cuda" else 1)
-        return (
-            torch.cat([measure(chunk.to(device, torch.float32)) for chunk in rows.split(size)]).cpu().double()
-        )
+        return torch.cat([measure(chunk.to(device, torch.float32)) for chunk in rows.split(size)]).cpu().double()

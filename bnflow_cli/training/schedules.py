@@ -50,12 +50,7 @@ Schedule = Cosine | Plateau
 
 
 def make_schedule(
-    name: str,
-    rate: float,
-    epochs: int | None,
-    patience: int | None,
-    updates_per_epoch: int,
-    usual_updates: int,
+    name: str, rate: float, epochs: int | None, patience: int | None, updates_per_epoch: int, usual_updates: int
 ) -> Schedule:
     if name == "plateau":
         return Plateau(rate, epochs, patience or PLATEAU_PATIENCE)

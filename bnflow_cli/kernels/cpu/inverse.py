@@ -93,9 +93,7 @@ def solve(t: Tables, weights: Any, work: Any, y: Any, context: Any, x: Any) -> N
                 store(work, from_parents + i, spread(w[t.output_bias + i]))
             for k in range(t.size):
                 i = t.order[k]
-                store(
-                    work, i, solve_node(t, w, work, k, unscaled(t, w, work, i) - load(work, from_parents + i))
-                )
+                store(work, i, solve_node(t, w, work, k, unscaled(t, w, work, i) - load(work, from_parents + i)))
                 for unit in range(t.owned[k], t.owned[k + 1]):
                     if t.writes[unit + 1] - t.writes[unit] > 1:
                         value, _, _ = activate(t.activation, unit_input(t, w, work, unit, 0))

@@ -106,9 +106,7 @@ def _arithmetic(name: str) -> Callable[..., Any]:
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.select(
-        builder.fcmp_ordered(symbol, a, b), _constant(1), _constant(0)
-    )
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), _constant(1), _constant(0))
 
 
 def _pick(symbol: str) -> Callable[..., Any]:
@@ -138,13 +136,9 @@ def where(typing: Any, flag: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def total(typing: Any, a: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = reduce(
-            partial(_arithmetic("fadd"), builder), _vectors(context, builder, arguments[0], lanes)
-        )
+        vector = reduce(partial(_arithmetic("fadd"), builder), _vectors(context, builder, arguments[0], lanes))
         number, name = ir.FloatType(), f"llvm.vector.reduce.fadd.v{_WIDTH}f32"
-        add_up = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(number, [number, _FLOATS]), name
-        )
+        add_up = cgutils.get_or_insert_function(builder.module, ir.FunctionType(number, [number, _FLOATS]), name)
         return builder.call(add_up, [number(-0.0), vector], fastmath=("reassoc",))
 
     return types.float32(lanes), generate
@@ -181,9 +175,7 @@ def store(typing: Any, array: Any, slot: Any, value: Any) -> Any:
 # Adding this rounds a float32 to a whole number, which then stands in the lowest bits.
 _ROUNDER = 1.5 * 2**23
 _SQRT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
-_EXP2 = tuple(
-    np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial).coef
-)
+_EXP2 = tuple(np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial).coef)
 _LOG2E, _LN2 = math.log2(math.e), math.log(2)
 
 

@@ -53,9 +53,7 @@ def constrain_backward(layout: Layout, memo: Any, grad_weights: Any) -> Tensor:
     return torch.from_numpy(grad_weights)
 
 
-def forward(
-    layout: Layout, weights: Any, x: Tensor, context: Tensor, save: bool
-) -> tuple[Tensor, Tensor, Any]:
+def forward(layout: Layout, weights: Any, x: Tensor, context: Tensor, save: bool) -> tuple[Tensor, Tensor, Any]:
     t, inputs, given = layout.tables, x.numpy(), context.numpy()
     y, log_diag = np.empty_like(inputs), np.empty_like(inputs)
 
@@ -96,9 +94,7 @@ def _invert(kernel: Any, layout: Layout, weights: Any, y: Tensor, context: Tenso
     return torch.from_numpy(x)
 
 
-def iterate(
-    layout: Layout, weights: Any, y: Tensor, context: Tensor, count: int, alpha: float, newton: bool
-) -> Tensor:
+def iterate(layout: Layout, weights: Any, y: Tensor, context: Tensor, count: int, alpha: float, newton: bool) -> Tensor:
     return _invert(inverse.iterate, layout, weights, y, context, count, float(alpha), newton)
 
 

@@ -88,9 +88,7 @@ def block(t: Tables, w: Any, work: Any) -> None:
 
 
 @kernel
-def forward(
-    t: Tables, weights: Any, work: Any, x: Any, context: Any, y: Any, log_diag: Any, saved: Any
-) -> None:
+def forward(t: Tables, weights: Any, work: Any, x: Any, context: Any, y: Any, log_diag: Any, saved: Any) -> None:
     """Unless `saved` is empty, it takes for each tile: x, then each block's diagonal and output."""
     size, blocks = t.size, len(weights)
     outputs, diagonals, products, logs = t.inputs, t.inputs + size, t.inputs + 2 * size, t.inputs + 3 * size

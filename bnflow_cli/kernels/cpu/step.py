@@ -44,8 +44,7 @@ class Adam(adam.Adam):
     def __init__(self, parameters: Tensor, weight_decay: float) -> None:
         super().__init__(parameters, weight_decay)
         self.arrays = [
-            state.view(-1).numpy()
-            for state in (parameters, self.mean, self.square, self.taken, self.loss_sum)
+            state.view(-1).numpy() for state in (parameters, self.mean, self.square, self.taken, self.loss_sum)
         ]
 
     def step(self, loss: Tensor, gradient: Tensor, rate: Tensor) -> None:

@@ -1,6 +1,5 @@
 """From parameters to weights and back, as `cpu.bounds` describes. A program takes one block."""
 
-
 import triton
 import triton.language as tl
 
@@ -8,8 +7,6 @@ from bnflow_cli.kernels import layout
 from bnflow_cli.kernels.cuda.tiles import Value, fetch, own_weights, product, put, span
 
 STEEPEST_DESCENT = tl.constexpr(layout.STEEPEST_DESCENT)
-
-# fmt: off
 
 
 @triton.jit
@@ -30,9 +27,10 @@ def matrix_times(
 
 @triton.jit
 def spectral_norm(
-    p: Value, work: Value, vectors: Value, nudge: Value, at: Value, slopes: Value, to_units: Value, to_nodes: Value, unit_of: Value, node_of: Value,
-    first: Value, last: Value, size: Value, ends: Value, hidden: Value, ITEMS: tl.constexpr,
-) -> Value:
+    p: Value, work: Value, vectors: Value, nudge: Value, at: Value, slopes: Value, to_units: Value, to_nodes: Value,
+    unit_of: Value, node_of: Value, first: Value, last: Value, size: Value, ends: Value, hidden: Value,
+    ITEMS: tl.constexpr,
+) -> Value:  # fmt: skip
     left, right = work, work + hidden
     for start in range(0, ends, ITEMS):
         entry = fetch(vectors, span(start, size, ITEMS), at)
@@ -90,25 +88,59 @@ def multiplier(power: Value, sharp: Value, measure: Value, limit: Value) -> Valu
 @triton.jit
 def constrain(
     parameters: Value, work: Value, vectors: Value, nudge: Value, weights: Value, slopes: Value, measures: Value,
-    unit_inputs: Value, unit_outputs: Value, input_units: Value, output_units: Value, own_units: Value,
-    reads: Value, writes: Value, unit_of: Value, node_of: Value, groups: Value,
-    size: Value, inputs: Value, hidden: Value, first_out: Value, edges: Value, length: Value, group_count: Value, limit: Value,
-    BOUND: tl.constexpr, SCALED: tl.constexpr, SHARPENED: tl.constexpr, ITEMS: tl.constexpr,
-) -> None:
+    unit_inputs: Value, unit_outputs: Value, input_units: Value, output_units: Value, own_units: Value, reads: Value,
+    writes: Value, unit_of: Value, node_of: Value, groups: Value, size: Value, inputs: Value, hidden: Value,
+    first_out: Value, edges: Value, length: Value, group_count: Value, limit: Value, BOUND: tl.constexpr,
+    SCALED: tl.constexpr, SHARPENED: tl.constexpr, ITEMS: tl.constexpr,
+) -> None:  # fmt: skip
     b = tl.program_id(0)
     p = parameters + b * length
     work += b * (hidden + inputs)
     slopes += b * length
     measures += b * group_count
     if BOUND == "spectral":
-        tl.store(measures, spectral_norm(
-            p, work, vectors, nudge, 2 * b * size, slopes, unit_inputs, input_units, unit_of, node_of,
-            0, first_out, size, inputs, hidden, ITEMS,
-        ))
-        tl.store(measures + 1, spectral_norm(
-            p, work, vectors, nudge, (2 * b + 1) * size, slopes, unit_outputs, output_units, unit_of, node_of,
-            first_out, edges, size, size, hidden, ITEMS,
-        ))
+        tl.store(
+            measures,
+            spectral_norm(
+                p,
+                work,
+                vectors,
+                nudge,
+                2 * b * size,
+                slopes,
+                unit_inputs,
+                input_units,
+                unit_of,
+                node_of,
+                0,
+                first_out,
+                size,
+                inputs,
+                hidden,
+                ITEMS,
+            ),
+        )
+        tl.store(
+            measures + 1,
+            spectral_norm(
+                p,
+                work,
+                vectors,
+                nudge,
+                (2 * b + 1) * size,
+                slopes,
+                unit_outputs,
+                output_units,
+                unit_of,
+                node_of,
+                first_out,
+                edges,
+                size,
+                size,
+                hidden,
+                ITEMS,
+            ),
+        )
     if BOUND == "diagonal":
         for start in range(0, hidden, ITEMS):
             unit = span(start, hidden, ITEMS)
@@ -133,10 +165,10 @@ def constrain(
 @triton.jit
 def constrain_backward(
     parameters: Value, work: Value, weights: Value, slopes: Value, measures: Value, grad_weights: Value, grad: Value,
-    own_units: Value, writes: Value, groups: Value,
-    size: Value, inputs: Value, hidden: Value, first_out: Value, edges: Value, length: Value, group_count: Value, limit: Value,
-    BOUND: tl.constexpr, SCALED: tl.constexpr, SHARPENED: tl.constexpr, ITEMS: tl.constexpr,
-) -> None:
+    own_units: Value, writes: Value, groups: Value, size: Value, inputs: Value, hidden: Value, first_out: Value,
+    edges: Value, length: Value, group_count: Value, limit: Value, BOUND: tl.constexpr, SCALED: tl.constexpr,
+    SHARPENED: tl.constexpr, ITEMS: tl.constexpr,
+) -> None:  # fmt: skip
     b = tl.program_id(0)
     p, w, g = parameters + b * length, weights + b * length, grad_weights + b * length
     pulls = work + b * (hidden + inputs + 1)

@@ -50,39 +50,15 @@ def _over_rows(
     programs = named.pop("programs", None) or _programs(tile, rows, slots * tile.rows)
     work = weights.new_empty(programs * slots * tile.rows)
     launch(
-        kernel,
-        layout,
-        tile,
-        programs,
-        weights,
-        work,
-        *arguments,
-        rows=rows,
-        blocks=len(weights),
-        slots=slots,
-        **named,
+        kernel, layout, tile, programs, weights, work, *arguments, rows=rows, blocks=len(weights), slots=slots, **named
     )
 
 
 def constrain(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None) -> tuple[Any, Any]:
     t, blocks = layout.tables, len(parameters)
     weights, slopes = torch.empty_like(parameters), torch.empty_like(parameters)
-    work, measures = (
-        parameters.new_empty(blocks, n) for n in (t.hidden + t.inputs + 1, layout.group_count + 1)
-    )
-    launch(
-        bounds.constrain,
-        layout,
-        BOUND_TILE,
-        blocks,
-        parameters,
-        work,
-        vectors,
-        nudge,
-        weights,
-        slopes,
-        measures,
-    )
+    work, measures = (parameters.new_empty(blocks, n) for n in (t.hidden + t.inputs + 1, layout.group_count + 1))
+    launch(bounds.constrain, layout, BOUND_TILE, blocks, parameters, work, vectors, nudge, weights, slopes, measures)
     return weights, (parameters, work, weights, slopes, measures)
 
 
@@ -92,15 +68,11 @@ def constrain_backward(layout: Layout, memo: Any, grad_weights: Any) -> Tensor:
     return grad
 
 
-def forward(
-    layout: Layout, weights: Any, x: Tensor, context: Tensor, save: bool
-) -> tuple[Tensor, Tensor, Any]:
+def forward(layout: Layout, weights: Any, x: Tensor, context: Tensor, save: bool) -> tuple[Tensor, Tensor, Any]:
     t, tile = layout.tables, _tile(TILES, len(x))
     y, log_diag = torch.empty_like(x), torch.empty_like(x)
     saved = x.new_empty((len(x) + tile.rows) * len(weights) * 2 * t.size) if save else None
-    _over_rows(
-        stack.forward, layout, tile, t.inputs + t.size + 2 * t.hidden, weights, x, context, y, log_diag, saved
-    )
+    _over_rows(stack.forward, layout, tile, t.inputs + t.size + 2 * t.hidden, weights, x, context, y, log_diag, saved)
     return y, log_diag, (context, saved, y.detach())
 
 
@@ -111,29 +83,15 @@ def backward(
     slots = 2 * t.inputs + 3 * t.size + 2 * t.hidden
     programs = _programs(tile, len(grad_y), max(slots * tile.rows, weights.numel()))
     grads = weights.new_zeros(programs, *weights.shape), torch.empty_like(grad_y), torch.empty_like(memo[0])
-    _over_rows(
-        stack.backward, layout, tile, slots, weights, *memo, grad_y, grad_log_diag, *grads, programs=programs
-    )
+    _over_rows(stack.backward, layout, tile, slots, weights, *memo, grad_y, grad_log_diag, *grads, programs=programs)
     return grads[0].sum(0), grads[1], grads[2]
 
 
-def iterate(
-    layout: Layout, weights: Any, y: Tensor, context: Tensor, count: int, alpha: float, newton: bool
-) -> Tensor:
+def iterate(layout: Layout, weights: Any, y: Tensor, context: Tensor, count: int, alpha: float, newton: bool) -> Tensor:
     t, x = layout.tables, torch.empty_like(y)
     slots = t.inputs + t.size + 2 * t.hidden
     _over_rows(
-        stack.iterate,
-        layout,
-        _tile(TILES, len(y)),
-        slots,
-        weights,
-        y,
-        context,
-        x,
-        count,
-        float(alpha),
-        NEWTON=newton,
+        stack.iterate, layout, _tile(TILES, len(y)), slots, weights, y, context, x, count, float(alpha), NEWTON=newton
     )
     return x
 

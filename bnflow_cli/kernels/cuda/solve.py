@@ -1,6 +1,5 @@
 """The exact inverse. Its nodes come one after another, so a program's threads share out the rows alone."""
 
-
 import triton
 import triton.language as tl
 
@@ -11,14 +10,12 @@ MAX_STEPS = tl.constexpr(tolerances.MAX_STEPS)
 RESIDUAL_TOLERANCE = tl.constexpr(tolerances.RESIDUAL_TOLERANCE)
 STEP_TOLERANCE = tl.constexpr(tolerances.STEP_TOLERANCE)
 
-# fmt: off
-
 
 @triton.jit
 def solve_node(
     w: Value, target: Value, rest: Value, reads: Value, writes: Value, first: Value, last: Value,
     ACTIVATION: tl.constexpr, ROWS: tl.constexpr,
-) -> Value:
+) -> Value:  # fmt: skip
     """As `roots.solve_increasing`, for x plus the units first:last; `rest` has their inputs from elsewhere."""
     x, done = target, tl.zeros((ROWS,), tl.int32)
     high = tl.full((ROWS,), float("inf"), tl.float32)
@@ -45,10 +42,10 @@ def solve_node(
 @triton.jit
 def solve(
     weights: Value, work: Value, y: Value, context: Value, x: Value, rows: Value, blocks: Value, slots: Value,
-    reads: Value, writes: Value, node_of: Value, order: Value, owned: Value,
-    size: Value, inputs: Value, hidden: Value, edges: Value, length: Value,
-    ACTIVATION: tl.constexpr, SCALED: tl.constexpr, ITEMS: tl.constexpr, ROWS: tl.constexpr,
-) -> None:
+    reads: Value, writes: Value, node_of: Value, order: Value, owned: Value, size: Value, inputs: Value, hidden: Value,
+    edges: Value, length: Value, ACTIVATION: tl.constexpr, SCALED: tl.constexpr, ITEMS: tl.constexpr,
+    ROWS: tl.constexpr,
+) -> None:  # fmt: skip
     """A node's slot holds its target, less what the solved nodes' units add, until it holds its solution."""
     tile_slots = work + tl.program_id(0).to(tl.int64) * slots * ROWS
     state = tile_slots + tl.arange(0, ROWS)

@@ -3,30 +3,18 @@
 `w` is one block's row of weights; the biases follow its `edges` weights, as in `kernels.layout`.
 """
 
-
 import triton
 import triton.language as tl
 
-from bnflow_cli.kernels.cuda.tiles import (
-    Value,
-    activate,
-    fetch,
-    get,
-    move_rows,
-    own_weights,
-    product,
-    put,
-    span,
-)
-
-# fmt: off
+from bnflow_cli.kernels.cuda.tiles import Value, activate, fetch, get, move_rows, own_weights, product, put, span
 
 
 @triton.jit
 def run_units(
-    w: Value, state: Value, values: Value, slopes: Value, unit_inputs: Value, reads: Value, writes: Value, hidden: Value, edges: Value,
-    ACTIVATION: tl.constexpr, READS_NODES: tl.constexpr, ITEMS: tl.constexpr, ROWS: tl.constexpr,
-) -> None:
+    w: Value, state: Value, values: Value, slopes: Value, unit_inputs: Value, reads: Value, writes: Value,
+    hidden: Value, edges: Value, ACTIVATION: tl.constexpr, READS_NODES: tl.constexpr, ITEMS: tl.constexpr,
+    ROWS: tl.constexpr,
+) -> None:  # fmt: skip
     """Each unit's value, and its share of its owner's diagonal."""
     tl.debug_barrier()
     for chunk in range(tl.cdiv(hidden, ITEMS)):
@@ -40,9 +28,9 @@ def run_units(
 
 @triton.jit
 def node_outputs(
-    w: Value, state: Value, values: Value, slopes: Value, output_units: Value, own_units: Value, chunk: Value, bias: Value,
-    ITEMS: tl.constexpr, ROWS: tl.constexpr,
-) -> Value:
+    w: Value, state: Value, values: Value, slopes: Value, output_units: Value, own_units: Value, chunk: Value,
+    bias: Value, ITEMS: tl.constexpr, ROWS: tl.constexpr,
+) -> Value:  # fmt: skip
     """A chunk's nodes, their x, x + g(x), and the diagonal."""
     node, residual = product(output_units, chunk, w, values, ITEMS, ROWS)
     _, diagonal = product(own_units, chunk, None, slopes, ITEMS, ROWS)
@@ -52,11 +40,11 @@ def node_outputs(
 
 @triton.jit
 def forward(
-    weights: Value, work: Value, x: Value, context: Value, y: Value, log_diag: Value, saved: Value, rows: Value, blocks: Value, slots: Value,
-    unit_inputs: Value, output_units: Value, own_units: Value, reads: Value, writes: Value,
-    size: Value, inputs: Value, hidden: Value, edges: Value, length: Value,
-    ACTIVATION: tl.constexpr, READS_NODES: tl.constexpr, SCALED: tl.constexpr, ITEMS: tl.constexpr, ROWS: tl.constexpr,
-) -> None:
+    weights: Value, work: Value, x: Value, context: Value, y: Value, log_diag: Value, saved: Value, rows: Value,
+    blocks: Value, slots: Value, unit_inputs: Value, output_units: Value, own_units: Value, reads: Value, writes: Value,
+    size: Value, inputs: Value, hidden: Value, edges: Value, length: Value, ACTIVATION: tl.constexpr,
+    READS_NODES: tl.constexpr, SCALED: tl.constexpr, ITEMS: tl.constexpr, ROWS: tl.constexpr,
+) -> None:  # fmt: skip
     """Unless `saved` is None, it takes for each tile and block: the input, then the diagonal."""
     state = work + tl.program_id(0).to(tl.int64) * slots * ROWS
     logs = state + inputs * ROWS
@@ -68,7 +56,21 @@ def forward(
         move_rows(state + size * ROWS, context, first, rows, inputs - size, True, ITEMS, ROWS)
         for b in range(blocks):
             w = weights + b * length
-            run_units(w, state, values, slopes, unit_inputs, reads, writes, hidden, edges, ACTIVATION, READS_NODES, ITEMS, ROWS)
+            run_units(
+                w,
+                state,
+                values,
+                slopes,
+                unit_inputs,
+                reads,
+                writes,
+                hidden,
+                edges,
+                ACTIVATION,
+                READS_NODES,
+                ITEMS,
+                ROWS,
+            )
             for chunk in range(tl.cdiv(size, ITEMS)):
                 node, before, after, diagonal = node_outputs(
                     w, state, values, slopes, output_units, own_units, chunk, edges + hidden, ITEMS, ROWS
@@ -90,11 +92,11 @@ def forward(
 
 @triton.jit
 def iterate(
-    weights: Value, work: Value, y: Value, context: Value, x: Value, count: Value, alpha: Value, rows: Value, blocks: Value, slots: Value,
-    unit_inputs: Value, output_units: Value, own_units: Value, reads: Value, writes: Value,
-    size: Value, inputs: Value, hidden: Value, edges: Value, length: Value,
-    NEWTON: tl.constexpr, ACTIVATION: tl.constexpr, SCALED: tl.constexpr, ITEMS: tl.constexpr, ROWS: tl.constexpr,
-) -> None:
+    weights: Value, work: Value, y: Value, context: Value, x: Value, count: Value, alpha: Value, rows: Value,
+    blocks: Value, slots: Value, unit_inputs: Value, output_units: Value, own_units: Value, reads: Value, writes: Value,
+    size: Value, inputs: Value, hidden: Value, edges: Value, length: Value, NEWTON: tl.constexpr,
+    ACTIVATION: tl.constexpr, SCALED: tl.constexpr, ITEMS: tl.constexpr, ROWS: tl.constexpr,
+) -> None:  # fmt: skip
     state = work + tl.program_id(0).to(tl.int64) * slots * ROWS
     targets = state + inputs * ROWS
     values = targets + size * ROWS
@@ -114,7 +116,9 @@ def iterate(
                     put(state, node, target, ROWS)
                 put(targets, node, target, ROWS)
             for _ in range(count):
-                run_units(w, state, values, slopes, unit_inputs, reads, writes, hidden, edges, ACTIVATION, True, ITEMS, ROWS)
+                run_units(
+                    w, state, values, slopes, unit_inputs, reads, writes, hidden, edges, ACTIVATION, True, ITEMS, ROWS
+                )
                 for chunk in range(tl.cdiv(size, ITEMS)):
                     node, before, after, diagonal = node_outputs(
                         w, state, values, slopes, output_units, own_units, chunk, edges + hidden, ITEMS, ROWS
@@ -136,10 +140,10 @@ def accumulate(grad: Value, index: Value, by_row: Value) -> None:
 def backward(
     weights: Value, work: Value, context: Value, saved: Value, y: Value, grad_y: Value, grad_log_diag: Value,
     grad_weights: Value, grad_x: Value, grad_context: Value, rows: Value, blocks: Value, slots: Value,
-    unit_inputs: Value, unit_outputs: Value, input_units: Value, reads: Value, writes: Value, unit_of: Value, node_of: Value,
-    size: Value, inputs: Value, hidden: Value, first_out: Value, edges: Value, length: Value,
+    unit_inputs: Value, unit_outputs: Value, input_units: Value, reads: Value, writes: Value, unit_of: Value,
+    node_of: Value, size: Value, inputs: Value, hidden: Value, first_out: Value, edges: Value, length: Value,
     ACTIVATION: tl.constexpr, READS_NODES: tl.constexpr, SCALED: tl.constexpr, ITEMS: tl.constexpr, ROWS: tl.constexpr,
-) -> None:
+) -> None:  # fmt: skip
     """`by_name` holds the gradient by `name`. Each program has its own row of `grad_weights`."""
     program = tl.program_id(0).to(tl.int64)
     state = work + program * slots * ROWS
@@ -169,7 +173,9 @@ def backward(
                 if SCALED:
                     # `state` still holds the next block's input, which is this block's output.
                     scale = tl.where(node >= 0, fetch(w, node, edges + hidden + size), 1.0)
-                    accumulate(grad + edges + hidden + size, node, (by_output * get(state, node, ROWS) + by_log) / scale)
+                    accumulate(
+                        grad + edges + hidden + size, node, (by_output * get(state, node, ROWS) + by_log) / scale
+                    )
                     by_output *= scale
                     put(by_inputs, node, by_output, ROWS)
                     tl.debug_barrier()
@@ -195,7 +201,7 @@ def backward(
                 put(by_units, unit, by_unit, ROWS)
                 accumulate(grad + edges, unit, by_unit)
             tl.debug_barrier()
-            # The buffers are placed so that an outgoing weight's two factors lie at fixed offsets from an incoming one's.
+            # `by_outputs` follows `state` and `values` follows `by_units`, so one pass serves both matrices.
             for start in range(0, edges, ITEMS):
                 weight = span(start, edges, ITEMS)
                 outgoing = weight >= first_out

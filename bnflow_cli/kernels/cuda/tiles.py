@@ -88,15 +88,9 @@ def own_weights(unit: Value, reads: Value, writes: Value) -> Value:
 
 @triton.jit
 def move_rows(
-    slots: Value,
-    table: Value,
-    first: Value,
-    rows: Value,
-    columns: Value,
-    IN: tl.constexpr,
-    ITEMS: tl.constexpr,
+    slots: Value, table: Value, first: Value, rows: Value, columns: Value, IN: tl.constexpr, ITEMS: tl.constexpr,
     ROWS: tl.constexpr,
-) -> None:
+) -> None:  # fmt: skip
     """Copy the tile that starts at row `first` of a table into slots, a column each, or back out."""
     row = tl.arange(0, ROWS)[None, :]
     for start in range(0, columns, ITEMS):
