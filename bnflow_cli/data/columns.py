@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from bnflow_cli.data.kinds import MAX_INTEGER, infer_kind, is_whole
 from bnflow_cli.data.splits import Splits, column_sd
-from bnflow_cli.data.tables import place, source_of
-from bnflow_cli.errors import InputError
+from bnflow_cli.data.tables import is_text, parse_number, place, source_of
+from bnflow_cli.errors import InputError, did_you_mean
 
+MAX_EXACT_LEVELS = 200
 _NOISE_SD = 12**-0.5  # of U(-0.5, 0.5)
 
 
@@ -27,16 +28,54 @@ class Column:
     stated: bool
     shift: float = 0.0
     scale: float = 1.0
-    levels: tuple[float, ...] = ()  # categorical
+    levels: tuple[Any, ...] = ()  # categorical: sorted numbers, or sorted text
     knee: float = 0.0  # positive: the training maximum, past which the log goes on as a line
     never_negative: bool = False  # integer
+    exact: bool = False  # categorical: the model takes the level's index as it is
+    low: float = 0.0  # the training range, in the data's units; for text, of the level's index
+    high: float = 0.0
 
     @property
     def discrete(self) -> bool:
-        return self.kind in ("integer", "categorical")
+        """Whether the column takes dequantisation noise."""
+        return self.kind in ("integer", "categorical") and not self.exact
+
+    @property
+    def text(self) -> bool:
+        return bool(self.levels) and isinstance(self.levels[0], str)
+
+    def encode_value(self, value: str | float) -> float:
+        """One value that a user typed, in the model's units. An integer column takes any number."""
+        if self.text:
+            if (word := str(value).strip()) not in self.levels:
+                raise InputError(f"{self.name!r} has no level {word!r}.{did_you_mean(word, self.levels)}")
+            return float(self.levels.index(word))
+        x = parse_number(value)
+        if x is None or not np.isfinite(x):
+            raise InputError(f"{self.name!r} takes a finite number, not {value!r}.")
+        if self.kind == "positive" and x <= 0:
+            raise InputError(f"{self.name!r} is a positive column, and cannot be {x:.15g}.")
+        if self.kind == "categorical" and x not in self.levels:
+            nearest = min(self.levels, key=lambda level: abs(level - x))
+            raise InputError(f"{self.name!r} has no level {x:.15g}. The nearest is {nearest:.15g}.")
+        return float((self.warp(np.array(x)) - self.shift) / self.scale)
+
+    def _indices(self, frame: pd.DataFrame) -> np.ndarray:
+        words = frame[self.name]
+        indices = pd.Index(self.levels).get_indexer(pd.Index(words))
+        if (unknown := (indices < 0) & words.notna().to_numpy()).any():
+            row = int(unknown.argmax())
+            word = str(words.iloc[row])
+            raise InputError(
+                f"{place(frame, row, self.name)}: {word!r:.60} is not a level that the model was trained with."
+                f"{did_you_mean(word, self.levels)}"
+            )
+        return np.where(indices < 0, np.nan, indices)
 
     def checked(self, frame: pd.DataFrame) -> np.ndarray:
-        """The column's values, which must lie in its support or be NaN."""
+        """The column's values, which must lie in its support or be NaN. Text comes as its level's index."""
+        if self.text:
+            return self._indices(frame)
         x = frame[self.name].to_numpy(dtype=float, na_value=np.nan)
         match self.kind:
             case "positive":
@@ -60,7 +99,7 @@ class Column:
     def warp(self, x: np.ndarray) -> np.ndarray:
         if self.kind == "positive":
             return np.log(np.minimum(x, self.knee)) + np.maximum(x - self.knee, 0) / self.knee
-        if self.kind == "categorical":
+        if self.kind == "categorical" and not self.text:
             return np.where(np.isnan(x), np.nan, np.searchsorted(self.levels, x))
         return x
 
@@ -81,6 +120,8 @@ class Column:
             case "categorical":
                 levels = np.array(self.levels)
                 ranks = np.rint(np.nan_to_num(warped)).clip(0, len(levels) - 1).astype(int)
+                if self.text:
+                    return pd.Series(levels[ranks], dtype="str").mask(np.isnan(warped)).array
                 x = np.where(np.isnan(warped), np.nan, levels[ranks])
                 return _integers(x) if is_whole(levels).all() else x
         return warped
@@ -98,25 +139,47 @@ class Columns:
 
     @classmethod
     def fit(
-        cls, splits: Splits, names: Sequence[str], stated_types: Mapping[str, str], *, raw: bool, infer_positive: bool
+        cls,
+        splits: Splits,
+        names: Sequence[str],
+        stated_types: Mapping[str, str],
+        *,
+        raw: bool,
+        infer_positive: bool,
+        exact_levels: bool = False,
     ) -> "Columns":
-        """Kinds and levels are facts about a column, read off all rows; scaling uses the training rows."""
+        """Kinds and levels are facts about a column, read off all rows; scaling uses the training rows.
+
+        With `exact_levels`, a categorical column is encoded as its level's index, with no noise or scaling.
+        """
         columns = []
         seen: dict[bytes, str] = {}
         for name in names:
-            values = np.concatenate([part[name].to_numpy(dtype=float) for part in splits.uncut])
-            if values.min() == values.max():
+            cells = pd.concat([part[name] for part in splits.uncut])
+            text = is_text(cells)
+            values = cells.dropna().to_numpy(dtype=object if text else float)
+            if splits.train[name].isna().all():
+                raise InputError(f"{source_of(splits.train)}: column {name!r} is empty in every training row.")
+            if (values == values[0]).all():
+                only = repr(values[0]) if text else f"{values[0]:.15g}"
                 raise InputError(
-                    f"{source_of(splits.train)}: column {name!r} is {values[0]:.15g} in every row, "
+                    f"{source_of(splits.train)}: column {name!r} is {only} in every row, "
                     "so it has no density. Remove the node from the graph."
                 )
-            if (twin := seen.setdefault(hashlib.sha256(values.tobytes()).digest(), name)) != name:
+            content = repr(cells.tolist()).encode() if text else cells.to_numpy(dtype=float).tobytes()
+            if (twin := seen.setdefault(hashlib.sha256(content).digest(), name)) != name:
                 raise InputError(
                     f"{source_of(splits.train)}: columns {twin!r} and {name!r} are identical, "
                     "so they have no joint density. Remove one of them from the graph."
                 )
-            kind = stated_types.get(name) or infer_kind(values, infer_positive=infer_positive)
-            columns.append(_fit_column(Column(name, kind, stated=name in stated_types), values, splits, raw))
+            kind = stated_types.get(name) or (
+                "categorical" if text else infer_kind(values, infer_positive=infer_positive)
+            )
+            column = Column(name, kind, stated=name in stated_types, exact=exact_levels and kind == "categorical")
+            if text and not column.exact:
+                cause = "only --model grf-markov takes text" if kind == "categorical" else f"its type is {kind}"
+                raise InputError(f"{source_of(splits.train)}: column {name!r} holds text, but {cause}.")
+            columns.append(_fit_column(column, values, splits, raw))
         return cls(tuple(columns))
 
     @property
@@ -131,6 +194,16 @@ class Columns:
     def discrete(self) -> bool:
         """Whether any column takes dequantisation noise."""
         return any(column.discrete for column in self.columns)
+
+    @property
+    def level_counts(self) -> tuple[int, ...]:
+        """The number of levels of each column that is encoded as a plain index; 0 for the others."""
+        return tuple(len(column.levels) if column.exact else 0 for column in self.columns)
+
+    @property
+    def text(self) -> tuple[str, ...]:
+        """The columns to read as text."""
+        return tuple(column.name for column in self.columns if column.text)
 
     @property
     def cell_widths(self) -> np.ndarray:
@@ -186,10 +259,20 @@ class Columns:
 
 
 def _fit_column(column: Column, all_values: np.ndarray, splits: Splits, raw: bool) -> Column:
-    training = splits.train[column.name].to_numpy(dtype=float)
     if column.kind == "categorical":
-        column = replace(column, levels=tuple(np.unique(all_values).tolist()))
-    elif column.kind == "positive":
+        column = replace(column, levels=tuple(sorted(pd.unique(all_values).tolist())))
+    count = len(column.levels)
+    if column.exact and (count > MAX_EXACT_LEVELS or (not column.stated and count > max(10, len(all_values) / 2))):
+        raise InputError(
+            f"{source_of(splits.train)}: column {column.name!r} has {count:,} levels in {len(all_values):,} rows, "
+            f"like an id. Remove the node from the graph, or merge its levels (the limit is {MAX_EXACT_LEVELS})."
+        )
+    training = column.checked(splits.train)
+    training = training[~np.isnan(training)]
+    column = replace(column, low=float(training.min()), high=float(training.max()))
+    if column.exact:
+        return column
+    if column.kind == "positive":
         column = replace(column, knee=float(training.max()))
     elif column.kind == "integer":
         column = replace(column, never_negative=bool(training.min() >= 0))

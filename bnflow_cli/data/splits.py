@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bnflow_cli.data.simulate import simulate
-from bnflow_cli.data.tables import Source, read_table, source_of
+from bnflow_cli.data.tables import Source, is_text, read_table, source_of
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.spec import Spec
 
@@ -42,10 +42,13 @@ def make_splits(
     test: Source | None = None,
     split_seed: int = 0,
     train_size: int | None = None,
+    text: bool = False,
+    keep_incomplete: bool = False,
 ) -> Splits:
     """Split `data`, else the spec's own table, else rows simulated from the spec.
 
-    Tables give the columns `names`; simulated rows keep every node's column.
+    Tables give the columns `names`; simulated rows keep every node's column. `text` allows columns of
+    text. With `keep_incomplete`, a training row stays unless all its cells are empty.
     """
     names = list(names)
     if not names:
@@ -57,17 +60,24 @@ def make_splits(
     data = spec.data if data is None else data
     if data is None and not spec.complete:
         raise InputError(f"the graph {spec.name!r} has no data. Pass --data FILE, or give every node a distribution.")
-    given = {part: read_table(rows, names) for part, rows in (("valid", valid), ("test", test)) if rows is not None}
-    if data is None:
+    mixed = [name for name in names if spec.types.get(name) == "categorical"]
+    table = None if data is None else read_table(data, names, text=text, mixed=mixed)
+    words = [] if table is None else [name for name in names if is_text(table[name])]
+    given = {
+        part: read_table(rows, names, text=words)
+        for part, rows in (("valid", valid), ("test", test))
+        if rows is not None
+    }
+    if table is None:
         parts = {
             part: simulate(spec, rows, (split_seed, stream))
             for stream, (part, rows) in enumerate(SIMULATED_ROWS.items())
         }
     else:
-        parts = _split(read_table(data, names), given, split_seed)
-    parts, n_dropped = _drop_incomplete({**parts, **given}, names)
+        parts = _split(table, given, split_seed)
+    parts, n_dropped = _drop_incomplete({**parts, **given}, names, keep_incomplete)
     train, validation = parts["train"], parts["valid"]
-    reference_sd = column_sd(np.concatenate([train[names].to_numpy(), validation[names].to_numpy()]))
+    reference_sd = _reference_sd(train, validation, names)
     if train_size is not None:
         if data is None and train_size > len(train):
             more = simulate(spec, train_size - len(train), (split_seed, len(SIMULATED_ROWS)))
@@ -88,6 +98,19 @@ def column_sd(values: np.ndarray) -> np.ndarray:
     return (values / unit).std(axis=0, ddof=1) * unit
 
 
+def _reference_sd(train: pd.DataFrame, valid: pd.DataFrame, names: list[str]) -> np.ndarray:
+    """Over whole rows, so that it is the same for a model that keeps the others. 1 for text."""
+    whole = train[names].notna().all(axis="columns").to_numpy()
+    sds = np.ones(len(names))
+    for position, name in enumerate(names):
+        if not is_text(train[name]):
+            own = train[name].to_numpy()
+            rows = whole if whole.any() else ~np.isnan(own)
+            values = np.concatenate([own[rows], valid[name].to_numpy()])
+            sds[position] = column_sd(values) if len(values) > 1 else np.nan
+    return sds
+
+
 def _split(table: pd.DataFrame, given: Parts, split_seed: int) -> Parts:
     """Hold out 20% to test and 10% to validate, unless given. Each part keeps the table's order."""
     shuffled = np.random.default_rng(split_seed).permutation(len(table))
@@ -102,19 +125,26 @@ def _subset(frame: pd.DataFrame, rows: int, split_seed: int) -> pd.DataFrame:
     return frame.iloc[np.sort(np.random.default_rng((split_seed, 99)).permutation(len(frame))[:rows])]
 
 
-def _drop_incomplete(parts: Parts, names: list[str]) -> tuple[Parts, int]:
+def _drop_incomplete(parts: Parts, names: list[str], keep_incomplete: bool) -> tuple[Parts, int]:
     """Dropping after the split keeps each row in its part, whichever columns a model uses."""
     empty = {part: frame[names].isna() for part, frame in parts.items()}
-    kept = {part: frame[~empty[part].any(axis="columns").to_numpy()] for part, frame in parts.items()}
+    dropped = {part: cells.any(axis="columns").to_numpy() for part, cells in empty.items()}
+    if keep_incomplete:
+        dropped["train"] = empty["train"].all(axis="columns").to_numpy()
+    kept = {part: frame[~dropped[part]] if dropped[part].any() else frame for part, frame in parts.items()}
     total = sum(map(len, parts.values()))
     n_dropped = total - sum(map(len, kept.values()))
     if n_dropped:
-        counts = pd.concat(empty.values()).sum().sort_values(ascending=False, kind="stable")
+        counts = (
+            pd.concat(empty[part][dropped[part]] for part in parts).sum().sort_values(ascending=False, kind="stable")
+        )
         columns = ", ".join(f"{name!r} ({count:,})" for name, count in counts[counts > 0].head(5).items())
         sources = dict.fromkeys(source_of(parts[part]) for part in parts if len(kept[part]) < len(parts[part]))
         problem = f"{' and '.join(sources)}: {n_dropped:,} of {total:,} rows have an empty cell, in {columns}"
-        if 2 * n_dropped > total:
-            raise InputError(f"{problem}. Fill those columns in, or mark them with --latent.")
+        if keep_incomplete:
+            problem += " (not counting the training rows, which may have some)"
+        elif 2 * n_dropped > total:
+            raise InputError(f"{problem}. Fill those columns in, mark them with --latent, or use --model grf-markov.")
         logging.getLogger("bnflow").warning("%s. They are left out.", problem)
     for part, frame in kept.items():
         if len(frame) < MIN_ROWS[part]:
@@ -128,5 +158,8 @@ def _drop_incomplete(parts: Parts, names: list[str]) -> tuple[Parts, int]:
 def _test_id(test: pd.DataFrame, names: list[str]) -> str:
     columns = sorted(names)
     digest = hashlib.sha256(json.dumps(columns).encode())
-    digest.update(test[columns].to_numpy(dtype="<f8").tobytes())
+    digest.update(test[[name for name in columns if not is_text(test[name])]].to_numpy(dtype="<f8").tobytes())
+    for name in columns:
+        if is_text(test[name]):
+            digest.update(json.dumps(test[name].tolist()).encode())
     return digest.hexdigest()[:12]

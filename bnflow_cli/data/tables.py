@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ Source = str | Path | pd.DataFrame
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")
 
 _COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_AMBIGUOUS = re.compile(r"[-+]?\d[\d\s']*[,.\s'][\d,.\s']*\d")
 _GROUPED_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
@@ -28,13 +29,23 @@ class MissingColumns(InputError):
         self.names = tuple(names)
 
 
-def read_table(source: Source, names: Sequence[str], keep: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(
+    source: Source,
+    names: Sequence[str],
+    keep: Sequence[str] = (),
+    text: Collection[str] | bool = False,
+    mixed: Collection[str] = (),
+) -> pd.DataFrame:
     """The columns `names` as float64, then the other columns in `keep`, untouched.
+
+    The columns in `text` come as strings. With `text=True`, so does any that holds only text, or that
+    is in `mixed` and holds some.
 
     Empty cells are NaN. The index holds a file's line numbers, or a frame's own labels, and
     `attrs["source"]` names the source.
     """
     keep = [name for name in dict.fromkeys(keep) if name not in names]
+    as_text = () if isinstance(text, bool) else text
     if isinstance(source, pd.DataFrame):
         label = source.attrs.get("source", "the data frame")
         if not len(source):
@@ -45,15 +56,25 @@ def read_table(source: Source, names: Sequence[str], keep: Sequence[str] = ()) -
         label, records = str(source), read_records(Path(source), names)
         wanted, kept = _match(label, records.header, names, keep)
         decimal = _decimal_mark(records, wanted)
-        cells, extras = (_number_cells(records, wanted, decimal), _cells(records, kept, dtype=str, na_filter=False))
+        cells = (
+            _cells(records, wanted, dtype=str, na_filter=False) if as_text else _number_cells(records, wanted, decimal)
+        )
+        extras = _cells(records, kept, dtype=str, na_filter=False)
     cells = cells.set_axis(list(names), axis="columns")
     cells.attrs = {"source": label}
-    columns = {name: _numbers(cells, name, decimal) for name in names}
+    columns = {
+        name: _levels(cells[name]) if name in as_text else _values(cells, name, decimal, text is True, name in mixed)
+        for name in names
+    }
     frame = pd.DataFrame(columns, index=cells.index, copy=False)
     if keep:
         frame = pd.concat([frame, extras.set_axis(keep, axis="columns")], axis="columns")
     frame.attrs["source"] = label
     return frame
+
+
+def is_text(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.StringDtype)
 
 
 def source_of(frame: pd.DataFrame) -> str:
@@ -125,23 +146,37 @@ def _number_cells(records: Records, positions: list[int], decimal: str) -> pd.Da
         return _cells(records, positions, dtype=str, na_filter=False)
 
 
-def _numbers(cells: pd.DataFrame, name: str, decimal: str) -> np.ndarray:
+def _levels(column: pd.Series) -> Any:
+    # Among words, None is more often a level (None, Mild, Severe) than a gap.
+    words = (f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip() for cell in column.tolist())
+    gaps = set(MISSING) - {"None"}
+    return pd.array(
+        [None if empty or word in gaps else word for word, empty in zip(words, column.isna(), strict=True)], dtype="str"
+    )
+
+
+def _values(cells: pd.DataFrame, name: str, decimal: str, text: bool, mixed: bool) -> Any:
     column = cells[name]
     if column.dtype.kind in "biuf":
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
     else:
-        parsed = [_number(cell, decimal) for cell in column.tolist()]
+        parsed = [parse_number(cell, decimal) for cell in column.tolist()]
         numbers = np.array(parsed, dtype=float)
         if None in parsed:
             row = parsed.index(None)
-            cause = _not_a_number(str(column.iloc[row]).strip(), decimal, wholly=bool(np.isnan(numbers).all()))
+            cell = str(column.iloc[row]).strip()
+            wholly = bool(np.isnan(numbers).all())
+            if text and (mixed or (wholly and not _AMBIGUOUS.fullmatch(cell))):
+                return _levels(column)
+            cause = _not_a_number(cell, decimal, wholly or mixed)
             raise InputError(f"{place(cells, row, name)}: {cause}")
     if (infinite := np.isinf(numbers)).any():
         raise InputError(f"{place(cells, int(infinite.argmax()), name)}: the value is infinite.")
     return numbers
 
 
-def _number(cell: object, decimal: str) -> float | None:
+def parse_number(cell: object, decimal: str = ".") -> float | None:
+    """NaN for a missing value, and None for text."""
     text = str(cell).strip()
     if text in MISSING:
         return np.nan
@@ -156,11 +191,9 @@ def _number(cell: object, decimal: str) -> float | None:
 
 
 def _not_a_number(text: str, decimal: str, wholly: bool) -> str:
-    if re.fullmatch(r"[-+]?\d[\d\s']*[,.\s'][\d,.\s']*\d", text):
+    if _AMBIGUOUS.fullmatch(text):
         mark = "comma, as elsewhere in the table" if decimal == "," else "point"
         return f"{text!r} is ambiguous. Write numbers with no thousands separator, and with a decimal {mark}."
     if wholly:
-        return (
-            f"{text!r:.60} is text, as is the whole column. These models take numbers only: code the levels as numbers."
-        )
+        return f"{text!r:.60} is text. Train with --model grf-markov, which takes text, or code the levels as numbers."
     return f"{text!r:.60} is not a number. Correct it, or leave the cell empty if the value is missing."
