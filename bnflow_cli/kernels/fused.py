@@ -67,7 +67,7 @@ def _checked(layout: Layout, parameters: Tensor, x: Tensor, context: Tensor) -> 
         )
     if not parameters.dtype == x.dtype == context.dtype == torch.float32:
         raise TypeError("The fused kernels take float32. The reference back end takes other types.")
-    return parameters.detach(), x.detach().contiguous(), context.detach().contiguous()
+    return parameters.detach().contiguous(), x.detach().contiguous(), context.detach().contiguous()
 
 
 def residual_stack_vjp(

@@ -6,7 +6,7 @@ sharpness, if it has one. Inputs are numbered nodes first, then the context.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -127,3 +127,24 @@ class Layout:
     @property
     def group_count(self) -> int:
         return {"none": 0, "spectral": 2, "diagonal": self.tables.size}[self.bound]
+
+    def restricted(self, nodes: Sequence[int]) -> tuple["Layout", list[int], list[int]]:
+        """For a layout whose units touch no node but their owner: the layout of these nodes alone, which
+        must be in order; the places of its parameters in this layout's row; and the context that it reads."""
+        t, new_node = self.tables, {node: k for k, node in enumerate(nodes)}
+        kept = [h for h in range(t.hidden) if t.node[t.writes[h]] in new_node]
+        reads = [range(t.reads[h], t.reads[h + 1]) for h in kept]
+        context = sorted({int(t.node[j]) for weights in reads for j in weights[1:]})
+        new_input = new_node | {old: len(nodes) + k for k, old in enumerate(context)}
+        ends = (tuple(new_input[int(t.node[j])] for j in weights) for weights in reads)
+        part = replace(
+            self,
+            generations=[range(len(nodes))],
+            units=[Unit(own, own[:1]) for own in ends],
+            context=len(context),
+            per_device={},
+        )
+        places = [j for weights in reads for j in weights] + [int(t.writes[h]) for h in kept]
+        places += [t.hidden_bias + h for h in kept] + [t.output_bias + i for i in nodes]
+        places += [t.scale + i for i in nodes if t.scale] + [t.sharpness] * bool(t.sharpness)
+        return part, places, [old - t.size for old in context]

@@ -27,6 +27,10 @@ class Block(NamedTuple):
     scale: Tensor | None
 
 
+def activation_value(name: str, a: Tensor, sharpness: Tensor | None) -> Tensor:
+    return getattr(F, name)(a) if sharpness is None else activate(name, a, sharpness)[0]
+
+
 def activate(name: str, a: Tensor, sharpness: Tensor | None) -> tuple[Tensor, Tensor]:
     """An activation's value and slope."""
     if name == "tanh":
@@ -131,9 +135,20 @@ def residual_stack_inverse(
 
 
 def masked_mlp(layout: Layout, parameters: Tensor, inputs: Tensor) -> Tensor:
-    (block,) = blocks(layout, parameters, parameters[:, :0], None)
-    before = F.linear(inputs, block.into[:, layout.tables.size :], block.hidden_bias)
-    return torch.addmm(block.output_bias, activate(layout.activation, before, block.sharpness)[0], block.out)
+    t, key = layout.tables, ("mlp", parameters.device)
+    if key not in layout.per_device:
+        # Each unit's row holds its outputs' weights and then its inputs', just as the inputs are numbered.
+        places = layout.unit_of_weight.astype(np.int64) * t.inputs + t.node
+        layout.per_device[key] = torch.from_numpy(places).to(parameters.device)
+    weights, hidden_bias, output_bias, beta = parameters[0].split(
+        [t.hidden_bias, t.hidden, t.size, bool(t.sharpness) * 1]
+    )
+    dense = weights.new_zeros(t.hidden * t.inputs).index_copy(0, layout.per_device[key], weights)
+    out, into = dense.view(t.hidden, t.inputs).split([t.size, layout.context], dim=1)
+    value = activation_value(
+        layout.activation, F.linear(inputs, into, hidden_bias), F.softplus(beta) if t.sharpness else None
+    )
+    return torch.addmm(output_bias, value, out)
 
 
 def normal_nll(y: Tensor, log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -26,7 +26,11 @@ def invert(f: Map, y: Tensor, generations: Sequence[Sequence[int]], iteration: I
         for generation in generations:
             _solve_columns(f, x, y, torch.tensor(generation, device=y.device))
         return x
-    x = y
+    return iterate(f, y, y, iteration)
+
+
+def iterate(f: Map, y: Tensor, x: Tensor, iteration: Iteration) -> Tensor:
+    """Towards f(x) = y, from the given x."""
     for _ in range(iteration.steps):
         value, diagonal = f(x)
         if iteration.newton:

@@ -1,32 +1,49 @@
-"""Choosing a model's depth and width under a budget of unmasked parameters."""
+"""Choosing a model's depth and width under a budget of unmasked parameters.
+
+Each choice is written to the options, so that a stored run rebuilds the same model.
+"""
 
 from bisect import bisect_right
 from collections.abc import Callable
 from typing import Any
 
 from bnflow_cli.errors import InputError
-from bnflow_cli.models.registry import BUDGETS
+from bnflow_cli.models.entry import BUDGETS
+from bnflow_cli.models.wiring import Wiring
 
 Options = dict[str, Any]
 MOST_PARAMETERS = 50_000_000
+# A generative flow carries evidence one edge further with each step.
+FEWEST_BLOCKS_WITH_CONTEXT = 3
+
+
+def choose_width(options: Options, count: Callable[[int], int], usual: int, blocks: int = 1, shared: int = 0) -> int:
+    """The widest that the budget allows, up to the `usual` width for each small budget's worth of it."""
+    budget = options["budget"] or BUDGETS["small"]
+    widest = max(usual, usual * budget // BUDGETS["small"])
+    width = options["width"] or max(1, bisect_right(range(1, widest + 1), (budget - shared) // blocks, key=count))
+    if blocks * count(width) > MOST_PARAMETERS:
+        raise InputError(f"at width {width}, the model has more than {MOST_PARAMETERS:,} parameters.")
+    options["width"] = width
+    return width
 
 
 def choose_size(
-    options: Options, per_block: Callable[[int], int], width: int, fewest_blocks: int = 1, shared: int = 0
+    options: Options,
+    wiring: Wiring,
+    per_block: Callable[[int], int],
+    usual: int,
+    most_blocks: int = 1_000,
+    shared: int = 0,
 ) -> tuple[int, int]:
-    """Blocks and width, which it also writes to `options`, so that a stored run rebuilds the same model.
+    """Blocks of the usual width fill the budget. The width gives way only where their number cannot.
 
-    The width is the model's usual one and the blocks fill the budget. With `--blocks` and `--budget`, or
-    where even the fewest blocks pass the budget, the width gives way. `per_block` counts by width.
+    `per_block` counts a block's parameters by its width; `shared` are those outside the blocks.
     """
-    budget = (options["budget"] or BUDGETS["small"]) - shared
-    blocks = options["blocks"] or max(fewest_blocks, budget // per_block(options["width"] or width))
-    if options["width"]:
-        width = options["width"]
-    elif options["budget"] or not options["blocks"]:
-        widest = budget // blocks if options["blocks"] else width
-        width = max(1, bisect_right(range(1, widest + 1), budget // blocks, key=per_block))
-    if blocks * per_block(width) > MOST_PARAMETERS:
-        raise InputError(f"{blocks} blocks of width {width} have more than {MOST_PARAMETERS:,} parameters.")
-    options.update(blocks=blocks, width=width)
-    return blocks, width
+    fitting = ((options["budget"] or BUDGETS["small"]) - shared) // per_block(options["width"] or usual)
+    fewest = FEWEST_BLOCKS_WITH_CONTEXT if wiring.context else 1
+    blocks = options["blocks"] or max(fewest, min(fitting, most_blocks))
+    if blocks == fitting or (options["blocks"] and not options["budget"]):
+        options["width"] = options["width"] or usual
+    options["blocks"] = blocks
+    return blocks, choose_width(options, per_block, usual, blocks, shared)

@@ -11,7 +11,7 @@ from bnflow_cli.kernels.layout import SHARPENED
 from bnflow_cli.kernels.reference import activate, spectral_factor, top_singular_vectors
 from bnflow_cli.models.flow import with_context
 from bnflow_cli.models.layers import MaskedLayer
-from bnflow_cli.models.stack import INITIAL_SHARPNESS, POWER_NOISE
+from bnflow_cli.models.stack import INITIAL_SHARPNESS, OUTPUT_GAIN, POWER_NOISE
 
 
 class Block(NamedTuple):
@@ -46,7 +46,7 @@ class DenseBlocks(nn.Module):
         super().__init__()
         self.activation, size = activation, len(masks[-1])
         self.layers = nn.ModuleList(
-            BoundedLayer(mask, blocks, 0.1 if k == len(masks) - 1 else 1.0, mask.shape[1] if k else size, limit)
+            BoundedLayer(mask, blocks, OUTPUT_GAIN if k == len(masks) - 1 else 1.0, mask.shape[1] if k else size, limit)
             for k, mask in enumerate(masks)
         )
         self.sharpness = nn.Parameter(torch.full((blocks,), INITIAL_SHARPNESS)) if activation in SHARPENED else None

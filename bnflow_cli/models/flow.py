@@ -1,7 +1,9 @@
 """What every flow is."""
 
+import itertools
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -26,6 +28,8 @@ class Flow(nn.Module, ABC):
     base = Normal()
     # The ways in which `inverse` can work, the default for `bnflow invert` first.
     inverses: tuple[str, ...] = ("exact",)
+    # Whether an update runs the same operations each time without waiting for the GPU, as a CUDA graph needs.
+    capturable = True
 
     def __init__(self, wiring: Wiring) -> None:
         super().__init__()
@@ -43,6 +47,52 @@ class Flow(nn.Module, ABC):
         """Each node's term of the log-density."""
         y, log_diag = self(x, context)
         return self.base.log_prob(y) + log_diag
+
+    def iterates(self, y: Tensor, context: Tensor | None, alpha: float, newton: bool) -> Iterator[Tensor]:
+        """The inverse by 1, 2, 3, ... steps."""
+        return (self.inverse(y, context, Iteration(steps, alpha, newton)) for steps in itertools.count(1))
+
+
+class Factorised(Flow):
+    """A flow in which each node's term is its density given its parents, so that it can answer queries."""
+
+    @abstractmethod
+    def solve(self, generation: int, x: Tensor, y: Tensor, context: Tensor | None) -> Tensor:
+        """The values of one generation's nodes that give the noise in y, with their parents as in x."""
+
+    @torch.no_grad()
+    def complete(self, x: Tensor, y: Tensor, context: Tensor | None = None) -> Tensor:
+        """Fill x's NaN cells from the noise y, parents first. The other cells stay as they are."""
+        free, x = x.isnan(), x.nan_to_num(0.0)
+        wanted = free.any(0).tolist()
+        for generation, nodes in enumerate(map(list, self.wiring.generations)):
+            if any(wanted[node] for node in nodes):
+                x[:, nodes] = torch.where(free[:, nodes], self.solve(generation, x, y, context), x[:, nodes])
+        return x
+
+    def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
+        return self.complete(torch.full_like(y, torch.nan), y, context)
+
+
+class Chain(Flow):
+    """Flows, one after another."""
+
+    def __init__(self, flows: Sequence[Flow]) -> None:
+        super().__init__(flows[0].wiring)
+        self.flows, self.inverses = nn.ModuleList(flows), max((flow.inverses for flow in flows), key=len)
+
+    def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        total = None
+        for flow in self.flows:
+            x, log_diag = flow(x, context)
+            total = log_diag if total is None else total + log_diag
+        assert total is not None
+        return x, total
+
+    def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
+        for flow in reversed([flow for flow in self.flows if isinstance(flow, Flow)]):
+            y = flow.inverse(y, context, iteration)
+        return y
 
 
 def with_context(x: Tensor, context: Tensor | None) -> Tensor:

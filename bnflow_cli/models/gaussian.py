@@ -14,15 +14,15 @@ from torch import Tensor, nn
 from bnflow_cli.errors import RunFailed
 from bnflow_cli.kernels.roots import Iteration
 from bnflow_cli.models.budget import Options
-from bnflow_cli.models.flow import Flow
+from bnflow_cli.models.flow import Factorised, Flow, with_context
 from bnflow_cli.models.layers import MaskedLayer
 from bnflow_cli.models.wiring import Wiring
 
 
-class LinearGaussian(Flow):
+class LinearGaussian(Factorised):
     def __init__(self, wiring: Wiring) -> None:
         super().__init__(wiring)
-        self.layer = MaskedLayer(wiring.adjacency())
+        self.layer = MaskedLayer(wiring.adjacency(), gain=0.0)
         self.log_sd = nn.Parameter(torch.zeros(wiring.size))
 
     @torch.no_grad()
@@ -42,15 +42,35 @@ class LinearGaussian(Flow):
         self.layer.values[0] = torch.cat(weights)
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        mean = F.linear(x, self.layer.matrices()[0], self.layer.bias[0])
-        return (x - mean) / self.log_sd.exp(), -self.log_sd.expand_as(x)
+        return (x - self.layer(with_context(x, context))) / self.log_sd.exp(), -self.log_sd.expand_as(x)
 
-    @torch.no_grad()
+    def solve(self, generation: int, x: Tensor, y: Tensor, context: Tensor | None) -> Tensor:
+        nodes = list(self.wiring.generations[generation])
+        mean = F.linear(with_context(x, context), self.layer.matrices()[0, nodes], self.layer.bias[0, nodes])
+        return mean + y[:, nodes] * self.log_sd[nodes].exp()
+
+
+class LinearGenerator(Flow):
+    """A linear Gaussian network run from noise to values, in one differentiable step."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        super().__init__(wiring)
+        self.network = LinearGaussian(wiring)
+
+    def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        layer, log_sd, size = self.network.layer, self.network.log_sd, self.wiring.size
+        edges, from_context = layer.matrices()[0].tensor_split([size], dim=1)
+        values = torch.addcmul(
+            F.linear(x[:, :0] if context is None else context, from_context, layer.bias[0]), x, log_sd.exp()
+        )
+        # (I - A)^-1 = (I + A)(I + A^2)(I + A^4)..., which ends because no path is longer than the graph is deep.
+        for doubling in range((len(self.wiring.generations) - 1).bit_length()):
+            edges = edges @ edges if doubling else edges
+            values = torch.addmm(values, values, edges.T)
+        return values, log_sd.expand_as(x)
+
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
-        x, weights = self.layer.bias[0] + y * self.log_sd.exp(), self.layer.matrices()[0]
-        for generation in map(list, self.wiring.generations[1:]):
-            x[:, generation] += F.linear(x, weights[generation])
-        return x
+        return self.network(y, context)[0]
 
 
 def build(wiring: Wiring, options: Options) -> LinearGaussian:

@@ -54,9 +54,9 @@ def build(wiring: Wiring, options: Options) -> Flow:
         return masks.layer_masks(wiring.size + wiring.context, hidden(width), depth, masks.families(wiring))
 
     if depth == 1:
-        blocks, width = choose_size(options, lambda width: layout(width).tables.length, WIDTH)
+        blocks, width = choose_size(options, wiring, lambda width: layout(width).tables.length, WIDTH)
         return ResidualStack(wiring, layout(width), blocks, options["backend"])
-    blocks, width = choose_size(options, lambda width: parameter_count(deep_masks(width)) + 1, DEEP_WIDTH)
+    blocks, width = choose_size(options, wiring, lambda width: parameter_count(deep_masks(width)) + 1, DEEP_WIDTH)
     return DeepGrf(wiring, DenseBlocks(deep_masks(width), blocks, activation, limit), hidden(width))
 
 

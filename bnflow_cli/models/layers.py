@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bnflow_cli.models.masks import Set
@@ -24,6 +25,10 @@ class MaskedLayer(nn.Module):
     def matrices(self) -> Tensor:
         dense = self.values.new_zeros(len(self.values), self.shape.numel())
         return dense.index_copy(1, self.places, self.values).view(len(self.values), *self.shape)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """The first copy's affine map."""
+        return F.linear(inputs, self.matrices()[0], self.bias[0])
 
 
 def parameter_count(masks: Sequence[Tensor]) -> int:

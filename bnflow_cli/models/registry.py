@@ -1,116 +1,128 @@
 """The table of models. It imports no torch, so that listing and checking options is quick."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from pkgutil import resolve_name
-from typing import Any, Literal
+import logging
+import runpy
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
 
 from bnflow_cli.errors import InputError, did_you_mean
 from bnflow_cli.kernels.layout import ACTIVATIONS
+from bnflow_cli.models.entry import Model, Option
 
-BUDGETS = {"small": 5_000, "large": 15_000}
-# These have a flag of their own. Every other option of a model is given with --set.
-FLAGS = ("budget", "blocks", "width", "activation")
+BOTH_TASKS = ("density", "inference")
+
+BUDGET = {"budget": Option(None, "the most parameters: small (5,000), large (15,000) or a number", high=10_000_000)}
+WIDTH = {"width": Option(None, "hidden units in each layer", high=100_000)}
+SIZE = BUDGET | {"blocks": Option(None, "the number of blocks, or steps", high=1_000)} | WIDTH
+LIPMISH = {"activation": Option("lipmish", "the hidden units' activation", choices=ACTIVATIONS)}
+LIPSCHITZ = {"lipschitz": Option(0.99, "the bound on each matrix's spectral norm", float, 0.01, 0.999)}
+DEPTH = {"hidden_layers": Option(1, "hidden layers in each block or conditioner", high=8)}
+RESIDUAL = SIZE | LIPMISH | LIPSCHITZ | DEPTH
+GNF = SIZE | DEPTH | {"activation": Option("elu", "the conditioner's activation", choices=("elu", "relu", "tanh"))}
+INTEGRAND = {
+    "embedding": Option(8, "the numbers that the conditioner gives the integrand", high=1_000),
+    "integrand_width": Option(16, "hidden units in each of the integrand's layers", high=1_000),
+    "integrand_layers": Option(2, "the integrand's hidden layers", high=8),
+    "quadrature": Option(20, "Clenshaw-Curtis intervals in training", low=2, high=500),
+}
+ODE = {
+    "hidden_layers": Option(2, "hidden layers", high=8),
+    "tolerance": Option(1e-3, "the solver's tolerance in training", float, 1e-7, 0.1),
+}
+DETERMINANT = {"determinant": Option("roulette", "how training finds it", choices=("roulette", "exact"))}
+VAE = WIDTH | {
+    "iw_samples": Option(1, "importance samples in the objective; 1 is the ELBO", high=1_000),
+    "warmup": Option("all", "the latents whose KL term is phased in: none, all, select or NAME,NAME", str),
+    "nll_samples": Option(50, "importance samples for nll", low=2, high=100_000),
+}
+DREG = {"dreg": Option(False, "doubly reparameterised gradients", bool)}
+SIREN = VAE | DREG | LIPMISH | {"blocks": Option(5, "blocks in each of the two flows", high=1_000)}
 
 
-@dataclass(frozen=True)
-class Option:
-    """A number from `low` to `high`, or one of `choices`. A default of None lets the model choose."""
+def _always(options: Mapping[str, Any]) -> bool:
+    return True
 
-    default: Any
-    meaning: str
-    kind: type = int
-    low: float = 1
-    high: float = math.inf
-    choices: tuple[str, ...] = ()
 
-    def parse(self, given: Any, flag: str) -> Any:
-        if self.choices:
-            if given not in self.choices:
-                raise InputError(f"{flag}: unknown value {given!r}.{did_you_mean(str(given), self.choices)}")
-            return given
+def _if_shallow(options: Mapping[str, Any]) -> bool:
+    return options["hidden_layers"] == 1
+
+
+def _entry(name: str, summary: str, builder: str, reach: Any, **rest: Any) -> tuple[str, Model]:
+    return name, Model(name, summary, f"bnflow_cli.models.{builder}", reach, **rest)
+
+
+# fmt: off
+MODELS = dict([
+    _entry("gaussian", "linear Gaussian network, in closed form", "gaussian:build", "parents", updates=0),
+    _entry("grf", "graphical residual flow", "grf:build", "ancestors",
+           tasks=BOTH_TASKS, options=RESIDUAL, updates=30_000, fused=_if_shallow),
+    _entry("grf-plus", "GRF bounded on the diagonal alone, with scales", "grf_plus:build", "ancestors",
+           tasks=BOTH_TASKS, options=SIZE | LIPMISH, updates=30_000, fused=_always, infers_positive=True),
+    _entry("grf-markov", "factorises exactly; takes text and gaps; answers queries", "grf_markov:build", "parents",
+           options=SIZE | LIPMISH, updates=30_000, fused=_always, infers_positive=True, mixed=True),
+    _entry("gnf-a", "graphical normalizing flow, affine", "gnf:build_affine", "ancestors",
+           tasks=BOTH_TASKS, options=GNF, updates=15_000, fused=_if_shallow),
+    _entry("gnf-m", "graphical normalizing flow, monotonic", "gnf:build_monotonic", "ancestors",
+           tasks=BOTH_TASKS, options=GNF | INTEGRAND, updates=10_000, fused=_if_shallow),
+    _entry("gnf-s", "graphical normalizing flow, spline", "gnf:build_spline", "ancestors",
+           tasks=BOTH_TASKS, options=GNF | {"bins": Option(8, "the spline's bins", low=2, high=100)},
+           updates=10_000, fused=_if_shallow),
+    _entry("sccnf", "structured conditional continuous flow", "sccnf:build", "ancestors",
+           tasks=BOTH_TASKS, options=BUDGET | WIDTH | ODE, updates=5_000),
+    _entry("rf", "residual flow with no graph", "rf:build", "all",
+           options=RESIDUAL | DETERMINANT, updates=20_000, follows_graph=False),
+    _entry("siren-vae", "VAE whose latents follow the graph", "siren:build", "ancestors",
+           options=SIREN | LIPSCHITZ, updates=30_000, fused=_always, latent=True),
+    _entry("siren-plus", "SIReN-VAE with grf-plus blocks and linear paths", "siren:build_plus", "ancestors",
+           options=SIREN | {"decay": Option(1000.0, "weight decay on the nonlinear paths, times the rows", float, 0)},
+           updates=30_000, fused=_always, latent=True),
+    _entry("vae", "VAE with independent latents", "vae:build_plain", "all",
+           options=VAE | DREG, updates=30_000, fused=_always, latent=True, follows_graph=False),
+    _entry("vae-iaf-maf", "VAE with an IAF posterior and a MAF prior", "vae:build_autoregressive", "all",
+           options=VAE | {"blocks": Option(3, "steps in each of the two flows", high=100)},
+           updates=30_000, fused=_always, latent=True, follows_graph=False),
+])
+# fmt: on
+
+
+def register(model: Model) -> None:
+    """Add a model of your own."""
+    if model.name in MODELS:
+        raise InputError(f"there is a model named {model.name!r} already.")
+    MODELS[model.name] = model
+
+
+@cache
+def _run_plugin(path: Path) -> None:
+    before = len(MODELS)
+    try:
+        runpy.run_path(str(path))
+    except Exception as error:
+        raise InputError(f"--plugin {path}: {type(error).__name__}: {error}") from None
+    if len(MODELS) == before:
+        raise InputError(f"--plugin {path}: the file registers no model. It must call bnflow_cli.register.")
+
+
+def load_plugin(path: str | Path) -> None:
+    """Run a Python file that calls `register`, once."""
+    _run_plugin(Path(path).resolve())
+
+
+def all_models() -> dict[str, Model]:
+    """With those that installed packages offer through the entry point group `bnflow.models`."""
+    for point in entry_points(group="bnflow.models"):
         try:
-            value = self.kind(str(given))
-        except ValueError:
-            value = math.nan
-        if not self.low <= value <= self.high:
-            number = "a whole number" if self.kind is int else "a number"
-            upper = "up" if self.high == math.inf else f"to {self.high:,}"
-            raise InputError(f"{flag}: expected {number} from {self.low} {upper}, not {given!r}.")
-        return value
-
-
-@dataclass(frozen=True)
-class Model:
-    """`builder(wiring, options)` gives the flow; it may be named as "module:function".
-
-    `reach` is what a node's term of the density may depend on. `updates` is the length of the cosine
-    schedule on ample data; with 0 the flow has a `fit(rows)` of its own. `fused(options)` says whether
-    the fused kernels can run it.
-    """
-
-    name: str
-    summary: str
-    builder: str | Callable[..., Any]
-    reach: Literal["parents", "ancestors", "all"]
-    tasks: tuple[str, ...] = ("density",)
-    options: Mapping[str, Option] = field(default_factory=dict)
-    updates: int = 10_000
-    fused: Callable[[Mapping[str, Any]], bool] = lambda options: False
-
-    def resolve(self, given: Mapping[str, Any], backend: str | None = None) -> dict[str, Any]:
-        """The builder's options: those given, checked; the defaults of the others; and the back end."""
-        options = {name: option.default for name, option in self.options.items()}
-        for name, value in given.items():
-            flag = f"--{name}" if name in FLAGS else f"--set {name}"
-            if name not in self.options:
-                hint = "" if name in FLAGS else did_you_mean(name, self.options)
-                raise InputError(f"{flag}: the model {self.name} has no such option.{hint}")
-            options[name] = self.options[name].parse(BUDGETS.get(value, value) if name == "budget" else value, flag)
-        if backend == "fused" and not self.fused(options):
-            raise InputError(f"--backend fused: with these options, {self.name} runs in plain torch only.")
-        return options | {"backend": backend or ("fused" if self.fused(options) else "reference")}
-
-    def build(self, wiring: Any, options: dict[str, Any]) -> Any:
-        return (resolve_name(self.builder) if isinstance(self.builder, str) else self.builder)(wiring, options)
-
-
-SIZE = {
-    "budget": Option(None, "the most parameters: small (5,000), large (15,000) or a number", high=10_000_000),
-    "blocks": Option(None, "the number of blocks; by default, as many as the budget allows", high=1_000),
-    "width": Option(None, "hidden units in each layer", high=100_000),
-}
-RESIDUAL = SIZE | {
-    "activation": Option("lipmish", "the hidden units' activation", choices=ACTIVATIONS),
-    "lipschitz": Option(0.99, "the bound on each matrix's spectral norm", float, 0.01, 0.999),
-    "hidden_layers": Option(1, "hidden layers in each block", high=8),
-}
-
-MODELS = {
-    model.name: model
-    for model in (
-        Model(
-            "gaussian",
-            "linear Gaussian network, in closed form",
-            "bnflow_cli.models.gaussian:build",
-            "parents",
-            updates=0,
-        ),
-        Model(
-            "grf",
-            "graphical residual flow",
-            "bnflow_cli.models.grf:build",
-            "ancestors",
-            options=RESIDUAL,
-            updates=30_000,
-            fused=lambda options: options["hidden_layers"] == 1,
-        ),
-    )
-}
+            model = point.load()
+            MODELS.setdefault(model.name, model)
+        except Exception as error:
+            logging.getLogger("bnflow").warning("The model %r (%s) did not load: %s", point.name, point.value, error)
+    return MODELS
 
 
 def find_model(name: str) -> Model:
-    if name not in MODELS:
-        raise InputError(f"unknown model {name!r}.{did_you_mean(name, MODELS)}")
+    if name not in MODELS and name not in all_models():
+        raise InputError(f"unknown model {name!r}.{did_you_mean(name, MODELS)} A model of your own needs its --plugin.")
     return MODELS[name]

@@ -16,15 +16,16 @@ from bnflow_cli.models.wiring import Wiring
 # blocks but one, and the others grow unchecked.
 POWER_NOISE = 0.01
 INITIAL_SHARPNESS = 0.5
+OUTPUT_GAIN = 0.1  # a block starts near the identity
 
 
-def initial_weights(layout: Layout, blocks: int, output_gain: float) -> Tensor:
+def initial_weights(layout: Layout, blocks: int) -> Tensor:
     """Uniform, scaled by the number of unmasked inputs that each unit or output has."""
     t = layout.tables
     split, unit = int(t.writes[0]), layout.unit_of_weight
     bounds = np.zeros(t.length, np.float32)
     bounds[:split] = np.diff(t.reads)[unit[:split]] ** -0.5
-    bounds[split : t.hidden_bias] = output_gain * np.bincount(t.node[split:])[t.node[split:]] ** -0.5
+    bounds[split : t.hidden_bias] = OUTPUT_GAIN * np.bincount(t.node[split:])[t.node[split:]] ** -0.5
     bounds[t.hidden_bias : t.output_bias] = 1
     weights = (2 * torch.rand(blocks, t.length) - 1) * torch.from_numpy(bounds)
     if t.sharpness:
@@ -42,7 +43,7 @@ class ResidualStack(Flow):
         super().__init__(wiring)
         self.layout, self.fused = layout, backend == "fused"
         self.inverses = ("newton", "banach", "exact") if layout.bound == "spectral" else ("newton", "exact")
-        self.weights = nn.Parameter(initial_weights(layout, blocks, output_gain=0.1))
+        self.weights = nn.Parameter(initial_weights(layout, blocks))
         self.register_buffer("vectors", torch.zeros(blocks, 2, wiring.size))
         self.register_buffer("nudge", POWER_NOISE * torch.randn_like(self.vectors), persistent=False)
 

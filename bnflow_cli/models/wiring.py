@@ -13,10 +13,14 @@ from bnflow_cli.graph.dag import Dag
 
 @dataclass(frozen=True)
 class Wiring:
-    """`parents[i]` are node i's inputs. A number from `size` up is a column of the context."""
+    """`parents[i]` are node i's inputs. A number from `size` up is a column of the context.
+
+    `levels`, if given, counts each categorical node's levels, with 0 for a continuous node.
+    """
 
     parents: tuple[tuple[int, ...], ...]
     context: int = 0
+    levels: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, dag: Dag, nodes: Sequence[str], given: Sequence[str] = ()) -> "Wiring":

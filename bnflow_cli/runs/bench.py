@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from bnflow_cli.kernels.roots import Iteration
-from bnflow_cli.models.registry import Model
+from bnflow_cli.models.entry import Model
 from bnflow_cli.models.wiring import Wiring
 from bnflow_cli.progress import progress
 from bnflow_cli.training.density import Density

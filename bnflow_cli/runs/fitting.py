@@ -21,7 +21,7 @@ from bnflow_cli.errors import RunFailed
 from bnflow_cli.graph.distributions import log_density
 from bnflow_cli.graph.spec import Spec, dump_spec
 from bnflow_cli.graph.variants import with_structure
-from bnflow_cli.models.registry import BUDGETS
+from bnflow_cli.models.entry import BUDGETS
 from bnflow_cli.runs import store
 from bnflow_cli.runs.columns import TRAIN, csv_bytes, typed_table
 from bnflow_cli.runs.settings import Settings

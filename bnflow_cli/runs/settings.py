@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bnflow_cli.errors import InputError, did_you_mean
 from bnflow_cli.graph.variants import STRUCTURES
-from bnflow_cli.models.registry import FLAGS, Model, find_model
+from bnflow_cli.models.entry import FLAGS, Model
+from bnflow_cli.models.registry import find_model
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
 # Only a model that is trained by updates uses these.

@@ -1,0 +1,129 @@
+"""Increasing maps of one node's value x, shaped by the `conditions` numbers c that a conditioner gives it.
+
+x is [..., nodes] and c is [..., nodes, conditions]. `forward` gives the value and the log-slope.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from zuko.transforms import MonotonicRQSTransform
+
+from bnflow_cli.kernels.roots import solve_increasing
+
+
+class Normalizer(nn.Module):
+    conditions: int
+
+    def inverse(self, y: Tensor, c: Tensor) -> Tensor:
+        def value_and_slope(x: Tensor) -> tuple[Tensor, Tensor]:
+            value, log_slope = self(x, c)
+            return value, log_slope.exp()
+
+        return solve_increasing(value_and_slope, y)
+
+
+class Affine(Normalizer):
+    """x exp(s) + m."""
+
+    conditions = 2
+
+    def forward(self, x: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        shift, log_scale = c.unbind(-1)
+        return torch.addcmul(shift, x, log_scale.exp()), log_scale
+
+    def inverse(self, y: Tensor, c: Tensor) -> Tensor:
+        return (y - c[..., 0]) / c[..., 1].exp()
+
+
+class Spline(Normalizer):
+    """An affine map, then zuko's rational-quadratic spline on [-BOUND, BOUND], continued as a logarithm.
+
+    The spline alone is the identity outside its interval, where a value 80 sd out would cost 3,200 nats.
+    """
+
+    BOUND = 4.0
+
+    def __init__(self, bins: int = 8) -> None:
+        super().__init__()
+        self.parts, self.affine = [2, bins, bins, bins - 1], Affine()
+        self.conditions = sum(self.parts)
+
+    def forward(self, x: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        affine, *knots = c.split(self.parts, dim=-1)
+        u, log_scale = self.affine(x, affine)
+        inside = u.clamp(-self.BOUND, self.BOUND)
+        y, log_slope = MonotonicRQSTransform(*knots, bound=self.BOUND).call_and_ladj(inside)
+        beyond = (u - inside).abs().log1p()
+        return y + beyond * u.sign(), log_scale + log_slope - beyond
+
+    def inverse(self, y: Tensor, c: Tensor) -> Tensor:
+        affine, *knots = c.split(self.parts, dim=-1)
+        inside = y.clamp(-self.BOUND, self.BOUND)
+        u = MonotonicRQSTransform(*knots, bound=self.BOUND).inv(inside)
+        return self.affine.inverse(u + (y - inside).abs().expm1() * y.sign(), affine)
+
+
+@cache
+def clenshaw_curtis(intervals: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The points, from 1 down to 0, and weights for an integral over [0, 1]. `intervals` is even."""
+    angles, k = np.pi * np.arange(intervals + 1) / intervals, np.arange(1, intervals // 2 + 1)
+    terms = np.where(2 * k == intervals, 1, 2) / (4 * k**2 - 1)
+    weights = (1 - np.cos(2 * np.outer(angles, k)) @ terms) / intervals
+    weights[[0, -1]] /= 2
+    return torch.tensor((1 + np.cos(angles)) / 2).to(device, dtype), torch.tensor(weights).to(device, dtype)
+
+
+class Monotonic(Normalizer):
+    """c[0] + the integral from 0 to x of f(t, c), where f is one small network, ending in ELU + 1.05.
+
+    Training uses a fixed rule, which a model could learn to exploit. Otherwise each integral's points are
+    doubled until it settles.
+    """
+
+    TOLERANCE = 1e-4
+    MOST_INTERVALS = 2_000
+    # The integrand's activations are worked on in pieces of this many numbers, which stay in the cache.
+    PIECE = 200_000
+
+    def __init__(self, embedding: int = 8, width: int = 16, layers: int = 2, intervals: int = 20) -> None:
+        super().__init__()
+        self.conditions, self.intervals = 1 + embedding, 2 * math.ceil(intervals / 2)
+        self.from_condition = nn.Linear(embedding, width)
+        self.from_point = nn.Parameter(torch.randn(width))
+        self.middle = nn.ModuleList(nn.Linear(width, width) for _ in range(layers - 1))
+        self.last = nn.Linear(width, 1)
+
+    def _integrand(self, x: Tensor, c: Tensor, points: Tensor) -> Tensor:
+        """f at x * points, as [points, values]. The first layer's share from c is the same at every point."""
+        size = len(x) if x.is_cuda else max(1, self.PIECE // (len(points) * len(self.from_point)))
+        pieces = []
+        for x_piece, c_piece in zip(x.split(size), c.split(size), strict=True):
+            ends = torch.stack([self.from_condition(c_piece), x_piece[:, None] * self.from_point])
+            line = torch.stack([torch.ones_like(points), points], dim=1)
+            hidden = F.silu((line @ ends.flatten(1)).view(-1, len(self.from_point)))
+            for layer in self.middle:
+                hidden = F.silu(layer(hidden))
+            pieces.append((hidden @ self.last.weight[0]).view(len(points), -1))
+        return F.elu(torch.cat(pieces, dim=1) + self.last.bias) + 1.05
+
+    def _integral(self, x: Tensor, c: Tensor, intervals: int) -> tuple[Tensor, Tensor]:
+        points, weights = clenshaw_curtis(intervals, x.dtype, x.device)
+        f = self._integrand(x, c, points)
+        integral = x * (weights @ f)
+        if not self.training and intervals < self.MOST_INTERVALS:
+            coarse = x * (clenshaw_curtis(intervals // 2, x.dtype, x.device)[1] @ f[::2])
+            unsettled = (integral - coarse).abs() > self.TOLERANCE * (1 + integral.abs())
+            if unsettled.any():
+                integral = integral.index_put(
+                    (unsettled,), self._integral(x[unsettled], c[unsettled], 2 * intervals)[0]
+                )
+        return integral, f[0]
+
+    def forward(self, x: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        intervals = self.intervals if self.training else 2 * self.intervals
+        integral, slope = self._integral(x.flatten(), c[..., 1:].flatten(0, -2), intervals)
+        return c[..., 0] + integral.view_as(x), slope.log().view_as(x)

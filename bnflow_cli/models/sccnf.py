@@ -1,0 +1,109 @@
+"""The structured conditional continuous normalizing flow (Weilbach et al. 2020).
+
+dx/dt = f(x, t) from t = 0 to 1. Each layer of f is tanh((W h) g1(t) + b g2(t)), the last without the tanh;
+W is masked as in a GRF, and the gates g are linear in t. Each node's log-diagonal is the integral of df_i/dx_i.
+
+    >>> from bnflow_cli.models.registry import MODELS
+    >>> flow = build(Wiring(((), (0,))), MODELS["sccnf"].resolve({"width": 6})).eval()
+    >>> x = torch.randn(5, 2)
+    >>> torch.allclose(flow.inverse(flow(x)[0]), x, atol=1e-4)
+    True
+"""
+
+from collections.abc import Callable, Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torchdiffeq import odeint
+
+from bnflow_cli.errors import RunFailed
+from bnflow_cli.kernels.roots import Iteration
+from bnflow_cli.models import masks
+from bnflow_cli.models.budget import Options, choose_width
+from bnflow_cli.models.flow import Flow, with_context
+from bnflow_cli.models.layers import MaskedLayer, Owners, parameter_count
+from bnflow_cli.models.wiring import Wiring
+
+# The model learns to exploit a coarse solver, so whatever is validated or reported uses this, row by row.
+TIGHT_TOLERANCE = 1e-6
+MOST_STEPS = 1_000
+
+
+class GatedLayer(MaskedLayer):
+    def __init__(self, mask: Tensor) -> None:
+        super().__init__(mask)
+        self.slopes = nn.Parameter(torch.zeros(2, len(mask)))
+
+
+class Sccnf(Flow):
+    capturable = False
+
+    def __init__(
+        self, wiring: Wiring, layer_masks: Sequence[Tensor], hidden: Sequence[masks.Set], tolerance: float
+    ) -> None:
+        super().__init__(wiring)
+        self.layers = nn.ModuleList(GatedLayer(mask) for mask in layer_masks)
+        self.owners, self.tolerance = Owners(hidden, wiring.size), tolerance
+
+    def _field(self, context: Tensor | None, with_trace: bool) -> Callable[[Tensor, Tensor], Tensor]:
+        """The state is x, followed with `with_trace` by the log-diagonal."""
+        layers = [layer for layer in self.layers if isinstance(layer, GatedLayer)]
+        matrices = [layer.matrices()[0] for layer in layers]
+        own_matrices, sizes = self.owners(matrices), [len(matrix) for matrix in matrices]
+        # All the gates and biases are one line in t, so that they cost one call.
+        biases = torch.cat([layer.bias[0] for layer in layers])
+        at_start, slopes = (
+            torch.stack([torch.ones_like(biases), biases]),
+            torch.cat([layer.slopes for layer in layers], 1),
+        )
+
+        def field(t: Tensor, state: Tensor) -> Tensor:
+            gates, shifts = (row.split(sizes) for row in torch.addcmul(at_start, t, slopes))
+            value, tangent = with_context(state[:, : self.wiring.size], context), own_matrices[0]
+            for k, (matrix, gate, shift) in enumerate(zip(matrices, gates, shifts, strict=True)):
+                value = torch.addcmul(shift, F.linear(value, matrix), gate)
+                if with_trace:
+                    tangent = (F.linear(tangent, own_matrices[k]) if k else tangent) * gate
+                if k < len(layers) - 1:
+                    value = value.tanh()
+                    if with_trace:
+                        tangent = torch.addcmul(tangent, tangent * value, value, value=-1)
+            return torch.cat([value, tangent], dim=1) if with_trace else value
+
+        return field
+
+    def _solve(self, field: Callable[[Tensor, Tensor], Tensor], state: Tensor, times: tuple[float, float]) -> Tensor:
+        tolerance = self.tolerance if self.training else TIGHT_TOLERANCE
+        options = {"max_num_steps": MOST_STEPS, "first_step": 0.1, "step_t": state.new_tensor(times[1:])}
+        if not self.training:
+            options["norm"] = lambda error: error.square().mean(1).max().sqrt()
+        try:
+            return odeint(field, state, state.new_tensor(times), rtol=tolerance, atol=tolerance, options=options)[-1]
+        except AssertionError as error:  # torchdiffeq's way to give up
+            raise RunFailed(f"the ODE solver gave up ({str(error).split(':')[0]}). Try a lower --lr.") from None
+
+    def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        y, log_diag = self._solve(self._field(context, True), torch.cat([x, torch.zeros_like(x)], 1), (0, 1)).chunk(
+            2, 1
+        )
+        return y, log_diag
+
+    @torch.no_grad()
+    def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
+        return self._solve(self._field(context, False), y, (1, 0))
+
+
+def build(wiring: Wiring, options: Options) -> Flow:
+    def hidden(width: int) -> list[masks.Set]:
+        return masks.deal(masks.block_sets(wiring), width)
+
+    def layer_masks(width: int) -> list[Tensor]:
+        inputs = wiring.size + wiring.context
+        return masks.layer_masks(inputs, hidden(width), options["hidden_layers"], masks.families(wiring))
+
+    def count(width: int) -> int:
+        return sum(parameter_count([mask]) + 2 * len(mask) for mask in layer_masks(width))
+
+    width = choose_width(options, count, 150)
+    return Sccnf(wiring, layer_masks(width), hidden(width), options["tolerance"])
