@@ -71,7 +71,8 @@ def test_incomplete_training_rows_stay_and_the_test_rows_are_those_of_other_mode
     dropped = make_splits(spec_from_dict({"nodes": dict.fromkeys(holed)}), list(holed), data=holed)
     assert (kept.test_id, kept.reference_sd.tolist()) == (dropped.test_id, dropped.reference_sd.tolist())
     assert kept.train.index.min() >= 10
-    assert kept.n_dropped == dropped.n_dropped - kept.train["rain"].isna().sum() < dropped.n_dropped
+    gaps = kept.train["rain"].isna().sum() + kept.valid["rain"].isna().sum()
+    assert kept.n_dropped == dropped.n_dropped - gaps < dropped.n_dropped
 
 
 def test_the_test_id_follows_text_too():

@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,9 +38,9 @@ def median_ms(job: Callable[[], Any], device: torch.device) -> float:
     return 1000 * statistics.median(times[1:])
 
 
-def _errors(invert: Callable[[], Tensor], x: Tensor) -> Any:
+def _errors(guess: Tensor, x: Tensor) -> Any:
     """Each row's largest reconstruction error; infinite where the iteration blew up."""
-    return (invert() - x).abs().amax(1).nan_to_num(torch.inf, torch.inf).cpu().double().numpy()
+    return (guess - x).abs().amax(1).nan_to_num(torch.inf, torch.inf).cpu().double().numpy()
 
 
 @torch.no_grad()
@@ -51,14 +52,13 @@ def study(flow: Flow, x: Tensor, context: Tensor | None, method: str, alphas: Se
     steps = list(alphas) if method == "newton" else [1.0]
     with progress(f"inverting by {method}", len(steps)) as advance:
         for alpha in steps:
-            jobs, by_count = [], []
-            for count in range(1, MOST_ITERATIONS + 1 if iterative else 2):
-                jobs.append(
-                    partial(
-                        flow.inverse, y, context, Iteration(count, alpha, method == "newton") if iterative else None
-                    )
-                )
-                by_count.append(_errors(jobs[-1], x))
+            by_count, newton = [], method == "newton"
+            for guess in (
+                islice(flow.iterates(y, context, alpha, newton), MOST_ITERATIONS)
+                if iterative
+                else [flow.inverse(y, context)]
+            ):
+                by_count.append(_errors(guess, x))
                 if by_count[-1].max() < TOLERANCE:
                     break
             errors = np.array(by_count)
@@ -66,6 +66,7 @@ def study(flow: Flow, x: Tensor, context: Tensor | None, method: str, alphas: Se
             most = converged.sum(1)
             chosen = int(most.argmax()) if most.any() else len(most) - 1
             first = pd.Series(converged.argmax(0) + 1, dtype="Int64").where(pd.Series(converged.any(0)) & iterative)
+            iteration = Iteration(chosen + 1, alpha, newton) if iterative else None
             key = {"method": method, "alpha": alpha if method == "newton" else None}
             summary.append(
                 key
@@ -75,7 +76,7 @@ def study(flow: Flow, x: Tensor, context: Tensor | None, method: str, alphas: Se
                     "iters_min": first.min(),
                     "iters_max": first.max(),
                     "max_error": errors[chosen].max(),
-                    "ms": median_ms(jobs[chosen], x.device),
+                    "ms": median_ms(partial(flow.inverse, y, context, iteration), x.device),
                 }
             )
             rows.append(pd.DataFrame(key | {"row": range(len(x)), "converged": converged.any(0), "iters": first}))

@@ -10,7 +10,7 @@ import torch
 
 from bnflow_cli.api.arguments import Runs, as_list, as_runs
 from bnflow_cli.data.tables import Source, place, read_table
-from bnflow_cli.errors import InputError, RunFailed
+from bnflow_cli.errors import InputError
 from bnflow_cli.progress import progress
 from bnflow_cli.ranges import parse_seeds
 from bnflow_cli.runs.store import PathLike
@@ -53,7 +53,7 @@ def sample_chunks(
         raise InputError(f"--n: expected 1 or more, not {n}.")
     parse_seeds(seed)
     models = {run.folder: Trained.load(run, device, backend) for run in as_runs(runs, results)}
-    if len({model.columns.names for model in models.values()}) > 1:
+    if len({(model.columns.names, model.settings.task) for model in models.values()}) > 1:
         raise InputError("the runs have different nodes, so their samples do not fit in one table.")
     with progress("sampling", n * len(models)) as advance:
         for folder, model in models.items():
@@ -62,13 +62,7 @@ def sample_chunks(
                 max(1, CHUNK_CELLS // len(model.columns.names)),
             )
             for first in range(0, n, size):
-                with torch.no_grad():
-                    values = model.objective.sample(min(size, n - first), generator)
-                if not values.isfinite().all():
-                    raise RunFailed(
-                        f"{folder}: the flow could not be inverted for some rows. Train it again, with a lower --lr."
-                    )
-                table = model.columns.decode(values.cpu().numpy())
+                table = model.sample(min(size, n - first), generator)
                 yield _labelled(table, folder) if len(models) > 1 else table
                 advance(len(table))
 

@@ -5,13 +5,11 @@ from typing import Any
 import pandas as pd
 
 from bnflow_cli.api.arguments import Graph, as_list, as_spec
-from bnflow_cli.data.columns import Columns
-from bnflow_cli.data.splits import make_splits
-from bnflow_cli.data.tables import MissingColumns, Source
-from bnflow_cli.errors import InputError
+from bnflow_cli.data.tables import Source
 from bnflow_cli.ranges import Numbers, parse_seeds
 from bnflow_cli.runs import store
 from bnflow_cli.runs.columns import TRAIN, typed_table
+from bnflow_cli.runs.dataset import prepare
 from bnflow_cli.runs.settings import make_settings
 
 
@@ -37,25 +35,12 @@ def train(
     """
     checked, seeds = make_settings(model, dict(options or {}), settings), parse_seeds(seed)
     spec = as_spec(graph).with_overrides(as_list(latent), types)
-    names = spec.dag.nodes
-    try:
-        splits = make_splits(
-            spec, names, data=data, valid=valid, test=test, split_seed=checked.split_seed, train_size=checked.train_size
-        )
-    except MissingColumns as error:
-        if not spec.dag.latent.issuperset(error.names):
-            raise
-        raise InputError(
-            f"the model {model} fits every node, latent ones too, and the table has no column for "
-            f"{', '.join(map(repr, error.names[:8]))}. To fit without them, use --model siren-vae."
-        ) from None
-    columns = Columns.fit(splits, names, spec.types, raw=checked.raw, infer_positive=False)
+    dataset = prepare(spec, checked, data=data, valid=valid, test=test)
     folder = store.runs_folder(results)
     store.check_writable(folder)
 
-    from bnflow_cli.runs.fitting import Dataset, make_run  # torch loads once the input is known to be sound
+    from bnflow_cli.runs.fitting import make_run  # torch loads once the input is known to be sound
 
-    if inferred := columns.describe():
+    if inferred := dataset.columns.describe():
         logging.getLogger("bnflow").info("%s", inferred)
-    dataset = Dataset(spec, splits, columns, checked.split_seed)
     return typed_table((make_run(dataset, checked.model_copy(update={"seed": s}), folder) for s in seeds), TRAIN)

@@ -33,7 +33,9 @@ def command(
     valid: Annotated[str | None, _option("FILE", "The validation rows.")] = None,
     test: Annotated[str | None, _option("FILE", "The test rows; --data is then split 90/10.")] = None,
     split_seed: Annotated[int | None, _option("N", "Decides the split and simulated rows. Default: 0.")] = None,
-    train_size: Annotated[str | None, _option("N", "Train on N rows, and validate on at most N/2.")] = None,
+    train_size: Annotated[
+        str | None, _option("N|2G", "Train on N rows, or twice the nodes; validate on at most half that.")
+    ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Do not scale the columns.")] = False,
     latent: Annotated[list[str] | None, _option("NAME", "Mark a node as latent. May be repeated.")] = None,
     types: Annotated[
@@ -49,6 +51,9 @@ def command(
     structure: Annotated[
         str | None, _option("NAME", "true (default), full, empty, random, rewired, reduced or coupling.")
     ] = None,
+    iw_samples: Annotated[int | None, _option("K", "VAEs: importance samples in the objective. Default: 1.")] = None,
+    dreg: Annotated[bool | None, typer.Option("--dreg", help="VAEs: doubly reparameterised gradients.")] = None,
+    warmup: Annotated[str | None, _option("WHICH", "VAEs: none, all (default), select or NAME,NAME.")] = None,
     own: Set = None,
     schedule: Annotated[str | None, _option("cosine|plateau", "Default: cosine. plateau is the paper's.")] = None,
     epochs: Annotated[int | None, _option("N", "The length of cosine, or a cap on plateau.")] = None,

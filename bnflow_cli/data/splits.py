@@ -48,7 +48,7 @@ def make_splits(
     """Split `data`, else the spec's own table, else rows simulated from the spec.
 
     Tables give the columns `names`; simulated rows keep every node's column. `text` allows columns of
-    text. With `keep_incomplete`, a training row stays unless all its cells are empty.
+    text. With `keep_incomplete`, a training or validation row stays unless all its cells are empty.
     """
     names = list(names)
     if not names:
@@ -100,13 +100,13 @@ def column_sd(values: np.ndarray) -> np.ndarray:
 
 def _reference_sd(train: pd.DataFrame, valid: pd.DataFrame, names: list[str]) -> np.ndarray:
     """Over whole rows, so that it is the same for a model that keeps the others. 1 for text."""
-    whole = train[names].notna().all(axis="columns").to_numpy()
+    rows = pd.concat([train[names], valid[names]])
+    whole = rows.notna().all(axis="columns").to_numpy()
     sds = np.ones(len(names))
     for position, name in enumerate(names):
         if not is_text(train[name]):
-            own = train[name].to_numpy()
-            rows = whole if whole.any() else ~np.isnan(own)
-            values = np.concatenate([own[rows], valid[name].to_numpy()])
+            own = rows[name].to_numpy()
+            values = own[whole if whole.sum() > 1 else ~np.isnan(own)]
             sds[position] = column_sd(values) if len(values) > 1 else np.nan
     return sds
 
@@ -130,7 +130,7 @@ def _drop_incomplete(parts: Parts, names: list[str], keep_incomplete: bool) -> t
     empty = {part: frame[names].isna() for part, frame in parts.items()}
     dropped = {part: cells.any(axis="columns").to_numpy() for part, cells in empty.items()}
     if keep_incomplete:
-        dropped["train"] = empty["train"].all(axis="columns").to_numpy()
+        dropped |= {part: empty[part].all(axis="columns").to_numpy() for part in ("train", "valid")}
     kept = {part: frame[~dropped[part]] if dropped[part].any() else frame for part, frame in parts.items()}
     total = sum(map(len, parts.values()))
     n_dropped = total - sum(map(len, kept.values()))
@@ -142,7 +142,7 @@ def _drop_incomplete(parts: Parts, names: list[str], keep_incomplete: bool) -> t
         sources = dict.fromkeys(source_of(parts[part]) for part in parts if len(kept[part]) < len(parts[part]))
         problem = f"{' and '.join(sources)}: {n_dropped:,} of {total:,} rows have an empty cell, in {columns}"
         if keep_incomplete:
-            problem += " (not counting the training rows, which may have some)"
+            problem += " (not counting the training and validation rows, which may have some)"
         elif 2 * n_dropped > total:
             raise InputError(f"{problem}. Fill those columns in, mark them with --latent, or use --model grf-markov.")
         logging.getLogger("bnflow").warning("%s. They are left out.", problem)

@@ -1,5 +1,7 @@
 """An entry in the registry: how to build a model, and which options it takes."""
 
+import inspect
+import linecache
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -78,6 +80,14 @@ class Model:
         if backend == "fused" and not self.fused(options):
             raise InputError(f"--backend fused: with these options, {self.name} runs in plain torch only.")
         return options | {"backend": backend or ("fused" if self.fused(options) else "reference")}
+
+    def own_source(self) -> str:
+        """The file that defines a model from outside the package, so that editing it makes new runs."""
+        if isinstance(self.builder, str) and self.builder.startswith("bnflow_cli."):
+            return ""
+        builder = resolve_name(self.builder) if isinstance(self.builder, str) else self.builder
+        code = getattr(builder, "__code__", None)
+        return "".join(linecache.getlines(code.co_filename if code else inspect.getfile(type(builder))))
 
     def build(self, wiring: Any, options: dict[str, Any]) -> Any:
         return (resolve_name(self.builder) if isinstance(self.builder, str) else self.builder)(wiring, options)

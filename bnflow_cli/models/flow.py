@@ -12,20 +12,19 @@ from bnflow_cli.kernels.roots import Iteration
 from bnflow_cli.models.wiring import Wiring
 
 
-class Normal:
+class Normal(nn.Module):
     """The standard normal base distribution, for each node."""
 
     def log_prob(self, y: Tensor) -> Tensor:
         return torch.addcmul(torch.full_like(y, -0.5 * math.log(2 * math.pi)), y, y, value=-0.5)
 
-    def sample(self, rows: int, size: int, generator: torch.Generator) -> Tensor:
-        return torch.randn(rows, size, generator=generator, device=generator.device)
+    def sample(self, rows: int, size: int, generator: torch.Generator | None, device: torch.device) -> Tensor:
+        return torch.randn(rows, size, generator=generator, device=device)
 
 
 class Flow(nn.Module, ABC):
     """An invertible map of the nodes' values, given a context. Both take rows: [rows, size], [rows, context]."""
 
-    base = Normal()
     # The ways in which `inverse` can work, the default for `bnflow invert` first.
     inverses: tuple[str, ...] = ("exact",)
     # Whether an update runs the same operations each time without waiting for the GPU, as a CUDA graph needs.
@@ -33,7 +32,7 @@ class Flow(nn.Module, ABC):
 
     def __init__(self, wiring: Wiring) -> None:
         super().__init__()
-        self.wiring = wiring
+        self.wiring, self.base = wiring, Normal()
 
     @abstractmethod
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:

@@ -11,6 +11,7 @@ levels in place of blocks, and its children read it as one indicator per level.
 """
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 
@@ -37,18 +38,23 @@ UNITS_PER_CATEGORICAL = 16
 class StudentT(Normal):
     """A categorical node's noise, which only picks a level, stays normal."""
 
-    def __init__(self, categorical: list[int]) -> None:
-        self.categorical = categorical
+    normal: Tensor | None
+
+    def __init__(self, levels: Sequence[int]) -> None:
+        super().__init__()
+        self.register_buffer("normal", torch.tensor(levels) > 0 if any(levels) else None, persistent=False)
 
     def log_prob(self, y: Tensor) -> Tensor:
-        return torch.rsub((y.square() / DEGREES).log1p(), _LOG_PEAK, alpha=(DEGREES + 1) / 2)
+        heavy = torch.rsub((y.square() / DEGREES).log1p(), _LOG_PEAK, alpha=(DEGREES + 1) / 2)
+        return heavy if self.normal is None else torch.where(self.normal, super().log_prob(y), heavy)
 
-    def sample(self, rows: int, size: int, generator: torch.Generator) -> Tensor:
-        # Bailey's polar method, as torch's own sampler takes no generator.
-        radius, angle = torch.rand(2, rows, size, generator=generator, device=generator.device)
-        y = (DEGREES * ((-2 / DEGREES) * (-radius).log1p()).expm1()).sqrt() * (2 * math.pi * angle).cos()
-        y[:, self.categorical] = super().sample(rows, len(self.categorical), generator)
-        return y
+    def sample(self, rows: int, size: int, generator: torch.Generator | None, device: torch.device) -> Tensor:
+        # Bailey's polar method, as torch's own sampler takes no generator. Its limit is Box and Muller's.
+        uniform, angle = torch.rand(2, rows, size, generator=generator, device=device)
+        normal_square = -2 * (-uniform).log1p()
+        square = DEGREES * (normal_square / DEGREES).expm1()
+        square = square if self.normal is None else torch.where(self.normal, normal_square, square)
+        return square.sqrt() * (2 * math.pi * angle).cos()
 
 
 class Shape:
@@ -81,7 +87,7 @@ class GrfMarkov(Factorised):
 
     def __init__(self, wiring: Wiring, shape: Shape, options: Options) -> None:
         super().__init__(wiring)
-        self.shape, self.base, self.stack, self.logits = shape, StudentT(shape.categorical), None, None
+        self.shape, self.base, self.stack, self.logits = shape, StudentT(wiring.levels), None, None
         if shape.continuous:
             layout = shape.layout(options["width"], options["activation"])
             separate = Wiring(((),) * len(shape.continuous), shape.features)
@@ -120,7 +126,7 @@ class GrfMarkov(Factorised):
         # The noise in the middle of those that pick this level, and the term that makes the density its mass.
         middle = log_probs.detach().exp().cumsum(2).gather(2, chosen)[..., 0] - own.detach().exp() / 2
         noise = math.sqrt(2) * (2 * middle - 1).clamp(-1 + 1e-7, 1 - 1e-7).erfinv()
-        y, log_diag = torch.cat([y, noise], 1), torch.cat([log_diag, own - self.base.log_prob(noise)], 1)
+        y, log_diag = torch.cat([y, noise], 1), torch.cat([log_diag, own - Normal.log_prob(self.base, noise)], 1)
         return y.index_select(1, self.places), log_diag.index_select(1, self.places)
 
     @cached_property

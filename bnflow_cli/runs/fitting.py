@@ -5,87 +5,45 @@ import json
 import logging
 import math
 import time
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from bnflow_cli.data.columns import Columns
-from bnflow_cli.data.splits import Splits
 from bnflow_cli.errors import RunFailed
-from bnflow_cli.graph.distributions import log_density
-from bnflow_cli.graph.spec import Spec, dump_spec
+from bnflow_cli.graph.latent_variants import with_latent_structure
+from bnflow_cli.graph.spec import dump_spec
 from bnflow_cli.graph.variants import with_structure
 from bnflow_cli.models.entry import BUDGETS
 from bnflow_cli.runs import store
 from bnflow_cli.runs.columns import TRAIN, csv_bytes, typed_table
+from bnflow_cli.runs.dataset import Dataset
 from bnflow_cli.runs.settings import Settings
 from bnflow_cli.runs.trained import Trained, find_device
-from bnflow_cli.training.loop import History, fit, mean_loss, seeded
+from bnflow_cli.training.loop import History, fit, mean_loss, seeded, with_cell_noise
 from bnflow_cli.training.schedules import make_schedule
 
 log = logging.getLogger("bnflow")
-
-
-class Encoded(NamedTuple):
-    rows: Tensor
-    log_jacobian: Any  # each row's, from the data's units to the model's
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """The rows in the model's units. Every seed shares them."""
-
-    spec: Spec
-    splits: Splits
-    columns: Columns
-    split_seed: int
-
-    def _encode(self, part: str) -> Encoded:
-        frame = getattr(self.splits, part)
-        noisy = self.columns.discrete and part != "train"
-        offsets = self.columns.held_out_offsets(len(frame), self.split_seed, part) if noisy else None
-        values, log_jacobian = self.columns.encode(frame, offsets)
-        return Encoded(torch.from_numpy(values).float(), log_jacobian.sum(1))
-
-    @cached_property
-    def parts(self) -> dict[str, Encoded]:
-        return {part: self._encode(part) for part in ("train", "valid", "test")}
-
-    @cached_property
-    def data_id(self) -> str:
-        digest = hashlib.sha256(json.dumps(self.columns.to_dict()).encode())
-        for part in self.parts.values():
-            digest.update(part.rows.numpy().tobytes() + b"|")
-        return digest.hexdigest()[:12]
-
-    @cached_property
-    def oracle(self) -> Any:
-        """The true model's negative log-density of each test row, where it is known."""
-        if not self.spec.complete or self.columns.discrete:
-            return None
-        values = {name: self.splits.test[name].to_numpy() for name in self.columns.names}
-        with np.errstate(all="ignore"):
-            nll = -log_density(self.spec, values)
-        return nll if np.isfinite(nll).all() else None
 
 
 def _mean_and_error(values: Any) -> tuple[float, float | None]:
     return values.mean(), values.std(ddof=1) / math.sqrt(len(values)) if len(values) > 1 else None
 
 
+def _rows(data: Dataset, part: str) -> Tensor:
+    return torch.from_numpy(data.parts[part].rows)
+
+
 def _train(model: Trained, data: Dataset, history: History, label: str) -> None:
     settings, objective = model.settings, model.objective
-    train, valid = (data.parts[part].rows.to(model.device) for part in ("train", "valid"))
+    train, valid = (_rows(data, part).to(model.device) for part in ("train", "valid"))
     widths = train.new_tensor(data.columns.cell_widths) if data.columns.discrete else None
     if not settings.entry.updates:
         started = time.perf_counter()
-        objective.flow.fit(train if widths is None else train + (torch.rand_like(train) - 0.5) * widths)  # type: ignore[union-attr, operator]
+        objective.flow.fit(with_cell_noise(train, widths))  # type: ignore[union-attr, operator]
         history.seconds = time.perf_counter() - started
         return
     per_epoch = math.ceil(len(train) / settings.batch_size)
@@ -96,18 +54,29 @@ def _train(model: Trained, data: Dataset, history: History, label: str) -> None:
 
 
 def _measure(model: Trained, data: Dataset) -> dict[str, Any]:
-    objective, valid, test = model.objective, data.parts["valid"], data.parts["test"]
-    nll = -objective.evaluate(objective.log_prob, test.rows).numpy() - test.log_jacobian
-    figures: dict[str, Any] = {"val_loss": mean_loss(objective, valid.rows) - valid.log_jacobian.mean()}
-    if not np.isfinite([*figures.values(), nll.sum()]).all():
+    objective = model.objective
+    figures = {
+        "val_loss": mean_loss(objective, _rows(data, "valid").to(model.device))
+        - data.parts["valid"].log_jacobian.mean()
+    }
+    with seeded(0, model.device):
+        measures = objective.measures(_rows(data, "test"))
+        if model.settings.entry.latent:
+            figures["inactive"] = model.activity()["inactive"].sum()
+    by_row = {name: values.numpy() - data.parts["test"].log_jacobian for name, values in measures.items()}
+    figures |= {name: values.mean() for name, values in by_row.items()}
+    if not np.isfinite(list(figures.values())).all():
         raise RunFailed(
             "a held-out row lies too far from the training rows to have a finite density. Check for wild values."
         )
-    figures["nll"], figures["nll_se"] = _mean_and_error(nll)
-    figures["nll_z"] = figures["nll"] - np.log(data.splits.reference_sd).sum()
+    if "nll" in by_row:
+        figures["nll_se"] = _mean_and_error(by_row["nll"])[1]
+        figures["nll_z"] = figures["nll"] - np.log(data.splits.reference_sd).sum()
     if data.oracle is not None:
         figures["oracle"] = data.oracle.mean()
-        figures["excess"], figures["excess_se"] = _mean_and_error(nll - data.oracle)
+        figures["excess"], figures["excess_se"] = _mean_and_error(
+            by_row.get("nll", by_row.get("neg_elbo")) - data.oracle
+        )
     return figures
 
 
@@ -128,6 +97,7 @@ def make_run(data: Dataset, settings: Settings, folder: Path) -> dict[str, Any]:
     spec, splits, device = data.spec, data.splits, find_device(settings.device)
     identity = {
         "code": store.code_version(),
+        "plugin": hashlib.sha256(settings.entry.own_source().encode()).hexdigest()[:12],
         "graph_id": hashlib.sha256(dump_spec(spec, include_data=False).encode()).hexdigest()[:12],
         "data_id": data.data_id,
         "settings": settings.model_dump(),
@@ -135,10 +105,9 @@ def make_run(data: Dataset, settings: Settings, folder: Path) -> dict[str, Any]:
     path = folder / store.run_name(spec.name, settings.model, settings.seed, identity)
     history, error = History(), None
     with seeded(settings.seed, device):
-        structure = with_structure(spec.dag, settings.structure, settings.seed)
-        model = Trained.untrained(
-            spec, settings, structure, dict(settings.options), data.columns, data.parts["test"].rows
-        )
+        vary = with_latent_structure if settings.entry.latent else with_structure
+        structure = vary(spec.dag, settings.structure, settings.seed)
+        model = Trained.untrained(spec, settings, structure, dict(settings.options), data.columns, _rows(data, "test"))
         model.objective.to(device)
         row = settings.model_dump(include={"model", "task", "structure", "seed", "device"}) | {
             "graph": spec.name,

@@ -15,7 +15,7 @@ log = logging.getLogger("bnflow")
 
 ALWAYS_SHOWN = ("graph", "model", "task", "structure")
 # These part runs whose settings are alike. They are shown where nothing else tells two rows apart.
-HASHES = ("test_id", "code", "graph_id", "data_id")
+HASHES = ("test_id", "code", "plugin", "graph_id", "data_id")
 FIGURES = ("nll", "nll_z", "neg_elbo", "excess", "inactive", "params", "seconds")
 INVERSION = ("converged", "iters_min", "iters_max", "alpha_min", "alpha_max", "invert_ms")
 # An excess this many standard errors below 0 beats the true model, which no density can.

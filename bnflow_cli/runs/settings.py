@@ -25,7 +25,7 @@ class Settings(BaseModel):
     structure: str = "true"
     options: dict[str, Any] = {}  # the model's own, with `backend`
     split_seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    train_size: Annotated[int, Field(le=10**8)] | None = None
+    train_size: Annotated[int, Field(le=10**8)] | Literal["2G"] | None = None
     raw: bool = False
     schedule: Literal["cosine", "plateau"] = "cosine"
     epochs: Count | None = None
@@ -75,5 +75,7 @@ def make_settings(model: str, own: dict[str, Any], given: dict[str, Any]) -> Set
         raise InputError(
             f"--structure: unknown value {settings.structure!r}.{did_you_mean(settings.structure, STRUCTURES)}"
         )
+    if settings.structure != "true" and not entry.follows_graph:
+        raise InputError(f"--structure: the model {model} does not use the graph's edges.")
     check_device_name(settings.device)
     return settings

@@ -3,20 +3,23 @@
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
 import safetensors.torch
 import torch
 from torch import Tensor
 
+from bnflow_cli.analysis.collapse import activity
 from bnflow_cli.data.columns import Columns
-from bnflow_cli.errors import InputError
+from bnflow_cli.errors import InputError, RunFailed
 from bnflow_cli.graph.dag import Dag
 from bnflow_cli.graph.spec import Spec, dump_spec, load_spec
-from bnflow_cli.models.wiring import Wiring
 from bnflow_cli.runs.settings import Settings, check_device_name
 from bnflow_cli.runs.store import Run
-from bnflow_cli.training.density import Density
+from bnflow_cli.training.inference import Inference
 from bnflow_cli.training.loop import seeded
 from bnflow_cli.training.objective import Objective
+from bnflow_cli.training.tasks import build_objective
+from bnflow_cli.training.variational import Variational
 
 KEPT_TEST_ROWS = 5_000
 
@@ -55,12 +58,37 @@ class Trained:
         columns: Columns,
         test_rows: Tensor,
     ) -> "Trained":
-        objective = Density(settings.entry.build(Wiring.of(structure, columns.names), options))
+        objective = build_objective(settings.entry, settings.task, options, spec, structure, columns, settings.raw)
         return cls(spec, settings, structure, options, columns, objective, test_rows[:KEPT_TEST_ROWS].float())
 
     @property
     def device(self) -> torch.device:
         return self.objective.trainable[0].device
+
+    @property
+    def variational(self) -> Variational:
+        if not isinstance(self.objective, Variational):
+            raise InputError(
+                f"this {self.settings.model} run has no latents to infer. Train a VAE, such as siren-vae, "
+                "or a flow with --task inference."
+            )
+        return self.objective
+
+    def activity(self) -> pd.DataFrame:
+        with seeded(0, self.device):
+            return activity(self.variational, self.test_rows, self.spec.dag.latents)
+
+    @torch.no_grad()
+    def sample(self, count: int, generator: torch.Generator) -> pd.DataFrame:
+        """New rows in the data's units."""
+        values = self.objective.sample(count, generator).cpu()
+        if not values.isfinite().all():
+            raise RunFailed("the model gave a sample that is not finite. Train it again, with a lower --lr.")
+        if not isinstance(self.objective, Inference):
+            return self.columns.decode(values.numpy())
+        latents, observed = values.tensor_split([len(self.spec.dag.latents)], dim=1)
+        named = pd.DataFrame(self.objective.latent_units(latents).numpy(), columns=self.spec.dag.latents)
+        return named.join(self.columns.decode(observed.numpy()))[list(self.spec.dag.nodes)]
 
     def record(self) -> dict[str, Any]:
         return {"options": self.options, "structure": self.structure.parents, **self.columns.to_dict()}

@@ -30,7 +30,7 @@ class Density(Objective):
         return nll, pullback(by_y, by_log_diag)[0].view(-1)
 
     def sample(self, count: int, generator: torch.Generator) -> Tensor:
-        return self.flow.inverse(self.flow.base.sample(count, self.flow.wiring.size, generator))
+        return self.flow.inverse(self.flow.base.sample(count, self.flow.wiring.size, generator, generator.device))
 
     def inversion_case(self, rows: Tensor) -> tuple[Flow, Tensor, Tensor | None]:
         return self.flow, rows, None

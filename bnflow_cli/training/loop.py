@@ -14,7 +14,7 @@ from bnflow_cli.errors import RunFailed
 from bnflow_cli.progress import progress
 from bnflow_cli.training.objective import Objective
 from bnflow_cli.training.schedules import Schedule
-from bnflow_cli.training.update import Captured, Step, Update
+from bnflow_cli.training.update import Update, for_device
 
 # Below this batch size, torch's threads cost more than they give.
 SMALLEST_THREADED_BATCH = 1_000
@@ -56,6 +56,11 @@ def mean_loss(objective: Objective, rows: Tensor) -> float:
         return objective.evaluate(objective.loss, rows).mean().item()
 
 
+def with_cell_noise(rows: Tensor, cell_widths: Tensor | None) -> Tensor:
+    """Spread each discrete value over its cell."""
+    return rows if cell_widths is None else rows + (torch.rand_like(rows) - 0.5) * cell_widths
+
+
 def fit(
     objective: Objective,
     train: Tensor,
@@ -68,19 +73,20 @@ def fit(
     label: str = "training",
 ) -> None:
     """Train, and leave the weights that were best on `valid`. Discrete columns get fresh noise each epoch."""
-    update = Update(objective, weight_decay)
-    step: Step = Captured(update) if train.is_cuda else update
+    update = Update(objective, weight_decay, objective.decay(len(train)))
+    step, warmup = for_device(update), objective.begin_warmup(math.ceil(len(train) / batch_size), schedule.epochs)
     threads = 1 if batch_size < SMALLEST_THREADED_BATCH else torch.get_num_threads()
     probe, start_rate = train[:: math.ceil(len(train) / 1000)], schedule.rate
     with torch_threads(threads), progress(label, schedule.epochs) as advance:
         untrained_loss = mean_loss(objective, probe)
-        best_loss, best_epoch, best_state = math.inf, -1, None
+        best_loss, best_epoch, best_state = math.inf, warmup - 1, None
         started = time.perf_counter()
         for epoch in itertools.islice(itertools.count(), schedule.epochs):
-            rows = train[torch.randperm(len(train), device=train.device)]
-            if cell_widths is not None:
-                rows += (torch.rand_like(rows) - 0.5) * cell_widths
-            batches = rows.split(batch_size)
+            if warmup and epoch == warmup:
+                objective.end_warmup()
+                step = for_device(update)
+            rows = objective.epoch_rows(with_cell_noise(train, cell_widths))
+            batches = rows[torch.randperm(len(rows), device=rows.device)].split(batch_size)
             rates = schedule.rates(epoch, len(batches))
             objective.train()
             for batch, rate in zip(batches, train.new_tensor(rates), strict=True):
@@ -104,6 +110,8 @@ def fit(
             advance(note=f"validation loss {valid_loss:.3f}")
             if history.skipped > max(10, history.updates / 2):
                 raise _diverged(f"{history.skipped} of {history.updates} updates were not finite", start_rate)
+            if epoch < warmup:
+                continue
             if valid_loss < best_loss:
                 best_loss, best_epoch = valid_loss, epoch
                 best_state = {name: value.clone() for name, value in objective.state_dict().items()}

@@ -10,15 +10,29 @@ from torch import Tensor, nn
 from bnflow_cli.models.flow import Flow
 
 
-class Objective(nn.Module, ABC):
-    """All rows and densities are in the model's units."""
-
-    # Rows to evaluate at once, at 100 columns. It bounds the memory that a large table takes.
-    chunk_rows = 16_384
+class Trainable(nn.Module, ABC):
+    """What an update needs."""
 
     @abstractmethod
     def loss(self, rows: Tensor) -> Tensor:
         """Each row's loss."""
+
+    @cached_property
+    def trainable(self) -> list[nn.Parameter]:
+        return [parameter for parameter in self.parameters() if parameter.requires_grad]
+
+    def gradient(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean loss, and its gradient by all the trainable parameters as one vector."""
+        loss = self.loss(rows).mean()
+        parts = torch.autograd.grad(loss, self.trainable, materialize_grads=True)
+        return loss.detach(), torch.cat([part.reshape(-1) for part in parts])
+
+
+class Objective(Trainable):
+    """All rows and densities are in the model's units."""
+
+    # Rows to evaluate at once, at 100 columns. It bounds the memory that a large table takes.
+    chunk_rows = 16_384
 
     @abstractmethod
     def log_prob(self, rows: Tensor) -> Tensor:
@@ -32,15 +46,24 @@ class Objective(nn.Module, ABC):
     def inversion_case(self, rows: Tensor) -> tuple[Flow, Tensor, Tensor | None]:
         """The flow that an inversion study inverts, with its inputs and context for these rows."""
 
-    @cached_property
-    def trainable(self) -> list[nn.Parameter]:
-        return [parameter for parameter in self.parameters() if parameter.requires_grad]
+    def measures(self, rows: Tensor) -> dict[str, Tensor]:
+        """Each row's figures for the run's report, by the name of their column."""
+        return {"nll": -self.evaluate(self.log_prob, rows)}
 
-    def gradient(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean loss, and its gradient by all the trainable parameters as one vector."""
-        loss = self.loss(rows).mean()
-        parts = torch.autograd.grad(loss, self.trainable, materialize_grads=True)
-        return loss.detach(), torch.cat([part.reshape(-1) for part in parts])
+    def epoch_rows(self, rows: Tensor) -> Tensor:
+        """The training rows as the next epoch should see them."""
+        return rows
+
+    def begin_warmup(self, updates_per_epoch: int, epochs: int | None) -> int:
+        """The number of first epochs that minimise something easier. `end_warmup` is called after them."""
+        return 0
+
+    def end_warmup(self) -> None:
+        pass
+
+    def decay(self, rows: int) -> dict[Tensor, Tensor]:
+        """For some parameters, each entry's rate of decoupled weight decay."""
+        return {}
 
     @torch.no_grad()
     def evaluate(self, measure: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:

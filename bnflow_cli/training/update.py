@@ -1,29 +1,42 @@
 """One training update: the gradient, clipped, then Adam. On a GPU it is replayed from a CUDA graph."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
 
 from bnflow_cli.kernels.adam import Adam
 from bnflow_cli.kernels.fused import backend_for
-from bnflow_cli.training.objective import Objective
+from bnflow_cli.training.objective import Trainable
 
 Step = Callable[[Tensor, Tensor], None]
 
 
 class Update:
-    def __init__(self, objective: Objective, weight_decay: float = 0.0) -> None:
+    def __init__(
+        self, objective: Trainable, weight_decay: float = 0.0, decay: Mapping[Tensor, Tensor] | None = None
+    ) -> None:
         self.objective = objective
         # The parameters become views of one vector, so that an update costs the same few calls for any model.
         flat = torch.nn.utils.parameters_to_vector(objective.trainable).detach()
         torch.nn.utils.vector_to_parameters(flat, objective.trainable)
         fused = any(getattr(module, "fused", False) for module in objective.modules())
         self.adam = (backend_for(flat).Adam if fused else Adam)(flat, weight_decay)
+        self.decay = (
+            torch.cat([decay.get(p, torch.zeros_like(p)).view(-1) for p in objective.trainable]) if decay else None
+        )
 
     def __call__(self, rows: Tensor, rate: Tensor) -> None:
         self.adam.step(*self.objective.gradient(rows), rate)
+        if self.decay is not None:
+            self.adam.parameters.div_(self.decay * rate + 1)
+
+
+def for_device(update: Update) -> Step:
+    """Captured on a GPU, unless the model's updates vary or wait for the device."""
+    capturable = all(getattr(module, "capturable", True) for module in update.objective.modules())
+    return Captured(update) if update.adam.parameters.is_cuda and capturable else update
 
 
 class Captured:

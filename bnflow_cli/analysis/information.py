@@ -1,0 +1,70 @@
+"""Mutual information between pairs of variables, by MINE (Belghazi et al. 2018)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from bnflow_cli.models.mlp import ShallowMlp
+from bnflow_cli.progress import progress
+from bnflow_cli.training.loop import seeded, torch_threads
+from bnflow_cli.training.objective import Trainable
+from bnflow_cli.training.update import Update
+
+PAIRS_AT_ONCE = 128
+UNITS = 12
+UPDATES, BATCH, RATE = 300, 224, 0.03
+SHUFFLES = 8
+
+
+def _normal_scores(values: Tensor) -> Tensor:
+    """Information does not change under increasing maps, and normal margins suit one critic to all pairs."""
+    return torch.special.ndtri((values.argsort(dim=0, stable=True).argsort(0) + 0.5) / len(values)).float()
+
+
+class Critics(Trainable):
+    """A critic for each pair of columns (2k, 2k + 1): the best one for a normal pair, plus a small network."""
+
+    def __init__(self, rows: Tensor) -> None:
+        super().__init__()
+        pairs = rows.shape[1] // 2
+        self.correlation = (rows[:, 0::2] * rows[:, 1::2]).mean(0).clamp(-0.9999, 0.9999)
+        self.weight = nn.Parameter(torch.ones(pairs))
+        self.network = ShallowMlp(2 * pairs, [(2 * k, 2 * k + 1) for k in range(pairs)], UNITS * pairs, "elu", "fused")
+
+    def forward(self, rows: Tensor) -> Tensor:
+        a, b, r = rows[:, 0::2], rows[:, 1::2], self.correlation
+        normal = (b.square() - (b - r * a).square() / (1 - r.square())) / 2
+        return self.weight * normal + self.network(rows)
+
+    def bound(self, rows: Tensor, shuffles: int) -> Tensor:
+        """Donsker and Varadhan's lower bound. Rolling one side of each pair makes the two independent."""
+        apart = rows.repeat(shuffles + 1, 1, 1)
+        for shift in range(1, shuffles + 1):
+            apart[shift, :, 1::2] = rows[:, 1::2].roll(shift, 0)
+        joint, independent = self(apart.flatten(0, 1)).tensor_split([len(rows)])
+        return joint.mean(0) - independent.logsumexp(0) + math.log(len(independent))
+
+    def loss(self, rows: Tensor) -> Tensor:
+        return -self.bound(rows, 1)
+
+
+def mutual_information(first: Tensor, second: Tensor) -> Tensor:
+    """In nats, between each column of `first` and each of `second`. Half the rows train, and half measure."""
+    with seeded(0, first.device), torch_threads(1):
+        order = torch.randperm(len(first))
+        # Ties fall in an order of their own on each side, or they would look like dependence.
+        second_order = torch.randperm(len(first))
+        scores = _normal_scores(first[order]), _normal_scores(second[order][second_order])[second_order.argsort()]
+        pairs, found = torch.cartesian_prod(torch.arange(first.shape[1]), torch.arange(second.shape[1])), []
+        with progress("mutual information", len(pairs)) as advance:
+            for chunk in pairs.split(PAIRS_AT_ONCE):
+                train, test = torch.stack([scores[0][:, chunk[:, 0]], scores[1][:, chunk[:, 1]]], 2).flatten(1).chunk(2)
+                critics = Critics(train)
+                update = Update(critics)
+                for rate in RATE * (1 - torch.arange(UPDATES) / UPDATES):
+                    update(train[torch.randperm(len(train))[:BATCH]], rate)
+                with torch.no_grad():
+                    found.append(critics.bound(test, SHUFFLES).clamp(min=0))
+                advance(len(chunk))
+    return torch.cat(found).view(first.shape[1], second.shape[1])

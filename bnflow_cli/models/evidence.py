@@ -1,0 +1,44 @@
+"""What the known cells of a row say about its unknown ones, under a flow that factorises."""
+
+import torch
+from torch import Tensor
+
+from bnflow_cli.models.flow import Factorised
+
+
+def edge_ends(flow: Factorised, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Each edge's parent and child."""
+    pairs = [(parent, child) for child, parents in enumerate(flow.wiring.parents) for parent in parents]
+    parent, child = torch.tensor(pairs, dtype=torch.long, device=device).view(-1, 2).T
+    return parent, child
+
+
+def components(flow: Factorised, unknown: Tensor, counted: Tensor) -> Tensor:
+    """Label each row's cells, so that unknown cells with different labels are independent given the known.
+
+    A known cell whose term is `counted` takes the label of its unknown parents. Weighing each component by
+    itself keeps importance sampling usable with many gaps in a row.
+    """
+    parent, child = edge_ends(flow, unknown.device)
+    linked, size = unknown[:, parent] & (unknown | counted)[:, child], unknown.shape[1]
+    labels = torch.arange(size, device=unknown.device).expand_as(unknown)
+    while True:
+        lowest = torch.where(linked, torch.minimum(labels[:, parent], labels[:, child]), size)
+        merged = labels.scatter_reduce(1, parent.expand_as(lowest), lowest, "amin")
+        merged = merged.scatter_reduce(1, child.expand_as(lowest), lowest, "amin")
+        if torch.equal(merged, labels):
+            return labels
+        labels = merged
+
+
+def propose(flow: Factorised, rows: Tensor, count: int) -> Tensor:
+    """`count` copies of the rows, [count, rows, nodes], with each NaN cell drawn given its parents."""
+    copies = rows.repeat(count, 1)
+    noise = flow.base.sample(*copies.shape, None, rows.device)
+    return flow.complete(copies, noise).view(count, *rows.shape)
+
+
+def log_weights(flow: Factorised, draws: Tensor, known: Tensor, labels: Tensor) -> Tensor:
+    """The importance weight of each draw's components: the sum of the known cells' terms, by label."""
+    terms = torch.where(known, flow.log_prob(draws.flatten(0, 1)).view_as(draws), 0.0)
+    return torch.zeros_like(terms).scatter_add(2, labels.expand_as(terms), terms.nan_to_num(-1e30))

@@ -1,0 +1,126 @@
+"""Training a VAE: the ELBO or the importance-weighted bound, with warm-up and DReG."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from bnflow_cli.errors import InputError, did_you_mean
+from bnflow_cli.graph.dag import Dag
+from bnflow_cli.models.flow import Flow
+from bnflow_cli.models.mlp import ShallowMlp
+from bnflow_cli.models.stack import ResidualStack
+from bnflow_cli.models.vae import Vae
+from bnflow_cli.training.variational import Variational, log_mean_exp
+
+WARMUP_UPDATES, MOST_WARMUP_EPOCHS = 2_000, 100
+
+
+def warmed_latents(choice: str, dag: Dag) -> list[bool]:
+    """`select` takes the latents that have no observed child, which are the ones that tend to collapse."""
+    if choice in ("all", "none"):
+        return [choice == "all"] * len(dag.latents)
+    if choice == "select":
+        return [dag.latent.issuperset(dag.children[node]) for node in dag.latents]
+    names = [choice] if choice in dag.latent else [name.strip() for name in choice.split(",")]
+    for name in names:
+        if name not in dag.latent:
+            hint = did_you_mean(name, [*dag.latents, "none", "all", "select"])
+            raise InputError(f"--warmup: {name!r} is not a latent node.{hint}")
+    return [node in names for node in dag.latents]
+
+
+class Autoencoding(Variational):
+    kl_weights: Tensor
+
+    def __init__(self, vae: Vae, options: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.vae, self.iw_samples, self.samples = vae, options["iw_samples"], options["nll_samples"]
+        self.dreg, self.decay_times_rows = options.get("dreg", False), options.get("decay", 0.0)
+        self.warmed, self.warmup_updates = warmed_latents(options["warmup"], vae.dag), 0
+        self.register_buffer("kl_weights", 1 - torch.tensor(self.warmed).float(), persistent=False)
+
+    @property
+    def encoder(self) -> Flow:
+        return self.vae.encoder
+
+    def begin_warmup(self, updates_per_epoch: int, epochs: int | None) -> int:
+        usual = min(math.ceil(WARMUP_UPDATES / updates_per_epoch), MOST_WARMUP_EPOCHS) * any(self.warmed)
+        chosen = usual if epochs is None else min(usual, epochs // 2)
+        self.warmup_updates = chosen * updates_per_epoch
+        return chosen
+
+    def end_warmup(self) -> None:
+        self.warmup_updates = 0
+
+    def decay(self, rows: int) -> dict[Tensor, Tensor]:
+        """On the weights out of the hidden units, so that with few rows the linear paths take over."""
+        rates = {}
+        for module in self.modules() if self.decay_times_rows else ():
+            if isinstance(module, ResidualStack | ShallowMlp):
+                writes = module.layout.tables.writes
+                rates[module.weights] = torch.zeros_like(module.weights)
+                rates[module.weights][:, writes[0] : writes[-1]] = self.decay_times_rows / rows
+        return rates
+
+    def _log_likelihood(self, z: Tensor, x: Tensor) -> Tensor:
+        mean, log_sd = self.vae.decode(z, x)
+        return (self.encoder.base.log_prob((x - mean) / log_sd.exp()) - log_sd).sum(1)
+
+    def _log_prior(self, z: Tensor, x: Tensor) -> Tensor:
+        return self.vae.prior.log_prob(z, self.vae.prior_context(x))
+
+    def log_joint(self, z: Tensor, x: Tensor) -> Tensor:
+        return self._log_likelihood(z, x) + self._log_prior(z, x).sum(1)
+
+    def loss(self, rows: Tensor) -> Tensor:
+        if not self.training:
+            return -log_mean_exp(self.log_weights(rows, self.iw_samples))
+        x = rows if self.iw_samples == 1 else rows.repeat(self.iw_samples, 1)
+        if self.dreg and not self.warmup_updates:
+            return self._dreg_loss(x)
+        z, log_q = self.posterior(x)
+        kl = log_q - self._log_prior(z, x)
+        if self.warmup_updates:
+            kl = kl * self.kl_weights.add_(1 / self.warmup_updates).clamp_(max=1)
+        losses = kl.sum(1) - self._log_likelihood(z, x)
+        return losses if self.iw_samples == 1 else -log_mean_exp(-losses.view(self.iw_samples, -1))
+
+    def _dreg_loss(self, x: Tensor) -> Tensor:
+        """The same value, with the doubly reparameterised gradient (Tucker et al. 2018).
+
+        The encoder's gradient takes only the path through z, weighted by the squared normalised weights.
+        """
+        noise = self.noise(x).requires_grad_()
+        z, log_diag = self.encoder(noise, x)
+        log_q = (self.encoder.base.log_prob(noise) - log_diag).sum(1)
+        # The score d log q / dz solves J^T v = d log q / d noise. J is triangular, so each pass settles a generation.
+        (by_noise,) = torch.autograd.grad(log_q.sum(), noise, retain_graph=True)
+        diagonal = log_diag.detach().exp()
+        score = by_noise / diagonal
+        for _ in self.encoder.wiring.generations[1:]:
+            score = score + (by_noise - torch.autograd.grad(z, noise, score, retain_graph=True)[0]) / diagonal
+        path = z.clone()
+        log_q = log_q.detach() + (score * (path - path.detach())).sum(1)
+        log_weights = (self.log_joint(path, x) - log_q).view(self.iw_samples, -1)
+        normalised = log_weights.detach().softmax(0).view(-1, 1)
+        path.register_hook(lambda gradient: gradient * normalised)
+        return -log_mean_exp(log_weights)
+
+    def measures(self, rows: Tensor) -> dict[str, Tensor]:
+        def both(chunk: Tensor) -> Tensor:
+            weights = self.log_weights(chunk, self.samples)
+            return -torch.stack([log_mean_exp(weights), weights.mean(0)], dim=1)
+
+        return dict(zip(("nll", "neg_elbo"), self.evaluate(both, rows).T, strict=True))
+
+    def sample(self, count: int, generator: torch.Generator) -> Tensor:
+        sizes = len(self.vae.dag.latents), len(self.vae.dag.observed)
+        return self.vae.generate(
+            *(self.encoder.base.sample(count, size, generator, generator.device) for size in sizes)
+        )
+
+    def inversion_case(self, rows: Tensor) -> tuple[Flow, Tensor, Tensor | None]:
+        return self.vae.prior, self.posterior(rows)[0].detach(), self.vae.prior_context(rows)

@@ -1,0 +1,79 @@
+"""Amortised inference: a flow learns the posterior of a spec's latents, against the spec's true joint density."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bnflow_cli.data.columns import Columns
+from bnflow_cli.data.simulate import simulate
+from bnflow_cli.graph.distributions import log_density
+from bnflow_cli.graph.linear import linear_system
+from bnflow_cli.graph.spec import Spec
+from bnflow_cli.models.flow import Flow
+from bnflow_cli.training.variational import Variational
+
+ROWS_FOR_SCALING = 10_000
+
+
+class Inference(Variational):
+    """Its nodes are the latents and then the observed. Latents are z-scored by their prior, unless `raw`."""
+
+    samples = 20
+    shift: Tensor
+    scale: Tensor
+    whitening: Tensor | None
+
+    def __init__(self, flow: Flow, spec: Spec, columns: Columns, raw: bool) -> None:
+        super().__init__()
+        self.flow, self.spec, self.names = flow, spec, (*spec.dag.latents, *columns.names)
+        prior = simulate(spec, ROWS_FOR_SCALING, 0)[list(spec.dag.latents)]
+        shift = np.array([*(prior.mean() * (not raw)), *(column.shift for column in columns.columns)])
+        scale = np.array([*(prior.std() ** (not raw)), *(column.scale for column in columns.columns)])
+        self.register_buffer("shift", torch.from_numpy(shift))
+        self.register_buffer("scale", torch.from_numpy(scale))
+        self.constant, whitening = float(np.log(scale).sum()), None
+        if system := linear_system(spec):
+            # One product in place of several operations for each node.
+            order = [spec.dag.nodes.index(name) for name in self.names]
+            residual = (np.eye(len(order)) - system.weights)[:, order] / system.sd[:, None]
+            offset = residual @ shift - system.intercept / system.sd
+            whitening = torch.from_numpy(np.vstack([(residual * scale).T, offset])).float()
+            self.constant -= float(np.log(system.sd * math.sqrt(2 * math.pi)).sum())
+        self.register_buffer("whitening", whitening)
+
+    @property
+    def encoder(self) -> Flow:
+        return self.flow
+
+    def log_joint(self, z: Tensor, x: Tensor) -> Tensor:
+        values = torch.cat([z, x], dim=1)
+        if self.whitening is not None:
+            noise = torch.addmm(self.whitening[-1], values, self.whitening[:-1])
+            return torch.rsub(noise.square().sum(1), self.constant, alpha=0.5)
+        by_name = dict(zip(self.names, torch.addcmul(self.shift, values, self.scale).unbind(1), strict=True))
+        return (log_density(self.spec, by_name, torch) + self.constant).to(z.dtype)
+
+    def loss(self, rows: Tensor) -> Tensor:
+        z, log_q = self.posterior(rows)
+        return log_q.sum(1) - self.log_joint(z, rows)
+
+    def measures(self, rows: Tensor) -> dict[str, Tensor]:
+        return {"neg_elbo": self.evaluate(lambda chunk: -self.log_weights(chunk, self.samples).mean(0), rows)}
+
+    def latent_units(self, z: Tensor) -> Tensor:
+        """From the model's units to the spec's."""
+        size = z.shape[-1]
+        return self.shift[:size].to(z.device) + z * self.scale[:size].to(z.device)
+
+    def sample(self, count: int, generator: torch.Generator) -> Tensor:
+        """The observed nodes from the spec, after latents from the flow's posterior for them."""
+        size, device = self.flow.wiring.size, generator.device
+        seed = int(torch.randint(2**31, (), generator=generator, device=device))
+        observed = torch.tensor(simulate(self.spec, count, seed)[list(self.names[size:])].to_numpy(), device=device)
+        x = ((observed - self.shift[size:]) / self.scale[size:]).float()
+        return torch.cat([self.flow(self.flow.base.sample(count, size, generator, device), x)[0], x], dim=1)
+
+    def inversion_case(self, rows: Tensor) -> tuple[Flow, Tensor, Tensor | None]:
+        return self.flow, self.noise(rows), rows

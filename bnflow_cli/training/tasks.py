@@ -1,0 +1,31 @@
+"""From a model's entry and a task to the objective that trains it."""
+
+from dataclasses import replace
+from typing import Any
+
+from bnflow_cli.data.columns import Columns
+from bnflow_cli.graph.dag import Dag
+from bnflow_cli.graph.inverse import faithful_inverse
+from bnflow_cli.graph.spec import Spec
+from bnflow_cli.models.entry import Model
+from bnflow_cli.models.wiring import Wiring
+from bnflow_cli.training.autoencoding import Autoencoding
+from bnflow_cli.training.density import Density
+from bnflow_cli.training.gaps import DensityWithGaps
+from bnflow_cli.training.inference import Inference
+from bnflow_cli.training.objective import Objective
+
+
+def build_objective(
+    entry: Model, task: str, options: dict[str, Any], spec: Spec, structure: Dag, columns: Columns, raw: bool = False
+) -> Objective:
+    """`structure` is the graph that the model follows; `options` gets the sizes that the model chose."""
+    if entry.latent:
+        return Autoencoding(entry.build(structure, options), options)
+    if task == "inference":
+        wiring = Wiring.of(faithful_inverse(structure), structure.latents, structure.observed)
+        return Inference(entry.build(wiring, options), spec, columns, raw)
+    wiring = Wiring.of(structure, columns.names)
+    if entry.mixed:
+        return DensityWithGaps(entry.build(replace(wiring, levels=columns.level_counts), options))
+    return Density(entry.build(wiring, options))
