@@ -19,6 +19,7 @@ _MODULES = {
     "score": "rows",
     "load": "rows",
     "describe": "graphs",
+    "compare": "graphs",
     "simulate": "graphs",
     "catalogue": "graphs",
     "bench": "speed",

@@ -68,7 +68,7 @@ def test_reads_what_windows_saves(load, encoding):
         ("nodes:\n  a: &x {}\n  b: *x\n", "line 3: aliases"),
         ("nodes:\n\ta:\n", "line 2"),
         ("nodes: {a: }\n---\nnodes: {b: }", "2 documents"),
-        ("nodes:\n  caf\xe9:\n".encode("cp1252"), "not UTF-8"),
+        (b"PK\3\4\0\0\xff\x81", "not a text file"),
         ("nodes: {a: {dist: normal(0, 1)}}", "Put the formula in quotes"),
         ("nodes: {a: {dist: 'normall(0, 1)'}}", "node 'a': .*Did you mean 'normal'"),
         ("nodes: {a: {dist: 'normal(0)'}}", r"normal\(mean, sd\)"),

@@ -16,10 +16,15 @@ Graph = PathLike | Mapping[str, Any] | Spec
 Runs = PathLike | Iterable[PathLike] | pd.DataFrame
 
 
-def as_spec(graph: Graph) -> Spec:
+def as_spec(graph: Graph, adjacency: str | None = None, drop_edges: str | Iterable[str] = ()) -> Spec:
+    drop_edges = as_list(drop_edges)
     if isinstance(graph, Spec):
+        if drop_edges:
+            raise InputError("drop_edges applies to a graph as it is read, not to a Spec.")
         return graph
-    return spec_from_dict(graph) if isinstance(graph, Mapping) else load_spec(os.fspath(graph))
+    if isinstance(graph, Mapping):
+        return spec_from_dict(graph, drop_edges=drop_edges)
+    return load_spec(os.fspath(graph), adjacency, drop_edges)
 
 
 def as_list(names: str | Iterable[str]) -> list[str]:

@@ -1,6 +1,9 @@
 """Graphs and models, looked at without training anything."""
 
 import logging
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,9 +11,12 @@ import pandas as pd
 from bnflow_cli.api.arguments import Graph, as_spec
 from bnflow_cli.data import simulate as simulation
 from bnflow_cli.errors import InputError
+from bnflow_cli.graph import compare as comparing
+from bnflow_cli.graph.dag import Cycle
 from bnflow_cli.graph.inverse import faithful_inverse
-from bnflow_cli.graph.spec import BUILTIN_FOLDER, Spec, builtin_names, dump_spec, load_spec
+from bnflow_cli.graph.spec import BUILTIN_FOLDER, Spec, builtin_names, find_graph, load_spec
 from bnflow_cli.graph.variants import with_structure
+from bnflow_cli.graph.writing import write_graph
 from bnflow_cli.models.registry import MODELS
 from bnflow_cli.ranges import parse_seeds
 from bnflow_cli.runs.store import PathLike
@@ -22,25 +28,68 @@ def _size(spec: Spec) -> str:
     return f"{len(spec.dag.nodes)} nodes, {len(spec.dag.edges)} edges, {len(spec.dag.latent)} latent"
 
 
-def describe(
-    graph: Graph, *, structure: str = "true", inverse: bool = False, seed: int = 0, out: PathLike | None = None
-) -> pd.DataFrame:
-    """Check a graph, or a variant of it, and give a row for each node, parents first. `out` gets it as a spec."""
-    spec = as_spec(graph)
+def _files(*graphs: Graph) -> list[Path]:
+    return [find_graph(os.fspath(graph)) for graph in graphs if isinstance(graph, str | os.PathLike)]
+
+
+def _variant(spec: Spec, structure: str, inverse: bool, seed: int) -> Spec:
     dag = with_structure(spec.dag, structure, seed)
     if inverse and not dag.latent:
         raise InputError(f"--inverse: the graph {spec.name!r} has no latent node to infer.")
-    if (dag := faithful_inverse(dag) if inverse else dag) != spec.dag:
-        spec = Spec(spec.name, spec.data, dag, spec.types)
-    logging.getLogger("bnflow").info("%s: %s.", spec.name, _size(spec))
+    dag = faithful_inverse(dag) if inverse else dag
+    return spec if dag == spec.dag else replace(spec, dag=dag, distributions={})
+
+
+def compare(
+    graph: Graph,
+    truth: Graph,
+    *,
+    structure: str = "true",
+    inverse: bool = False,
+    seed: int = 0,
+    rename: Mapping[str, str] | None = None,
+    adjacency: str | None = None,
+    drop_edges: str | Iterable[str] = (),
+    out: PathLike | None = None,
+) -> pd.DataFrame:
+    """One row: `shd`, the counts of wrong edges, the skeleton's `precision` and `recall`, and the wrong edges.
+
+    `drop_edges` go from `truth` if it has a cycle, and otherwise from `graph`. `out` gets a drawing.
+    """
+    try:
+        true = as_spec(truth, adjacency)
+    except Cycle:
+        true, drop_edges = as_spec(truth, adjacency, drop_edges), ()
+    spec = _variant(as_spec(graph, adjacency, drop_edges), structure, inverse, seed)
+    comparison = comparing.compare(spec.dag, true.dag, rename)
     if out is not None:
-        if Path(out).suffix not in (".yaml", ".yml"):
-            raise InputError(f"--out {out}: the file's name must end in .yaml.")
-        try:
-            with Path(out).open("x", encoding="utf-8") as file:
-                file.write(dump_spec(spec))
-        except OSError as error:
-            raise InputError(f"--out {out}: {error.strerror}.") from None
+        write_graph(spec, out, _files(graph, truth), comparison)
+    wrong = {
+        f"{kind}_edges": "; ".join(map(" -> ".join, getattr(comparison, kind))) or None
+        for kind in ("missing", "extra", "reversed")
+    }
+    return pd.DataFrame([comparison.figures() | wrong]).astype({"precision": float, "recall": float})
+
+
+def describe(
+    graph: Graph,
+    *,
+    structure: str = "true",
+    inverse: bool = False,
+    seed: int = 0,
+    adjacency: str | None = None,
+    drop_edges: str | Iterable[str] = (),
+    out: PathLike | None = None,
+) -> pd.DataFrame:
+    """Check a graph, or a variant of it, and give a row for each node, parents first.
+
+    `out` gets it in the format that its suffix names: .yaml, .dot, .csv, .svg or .png.
+    """
+    spec = _variant(as_spec(graph, adjacency, drop_edges), structure, inverse, seed)
+    dag = spec.dag
+    if out is not None:
+        write_graph(spec, out, _files(graph))
+    logging.getLogger("bnflow").info("%s: %s.", spec.name, _size(spec))
     return pd.DataFrame(
         {
             "node": node,

@@ -37,6 +37,24 @@ Backend = Annotated[str | None, typer.Option(metavar="fused|reference", help="Th
 Set = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A model's own option; see docs/models.md.")
 ]
+Adjacency = Annotated[
+    str | None,
+    typer.Option(metavar="row-to-column|column-to-row", help="Which way the edges of an adjacency matrix point."),
+]
+DropEdges = Annotated[
+    list[str] | None,
+    typer.Option("--drop-edge", metavar="PARENT,CHILD", help="Leave an edge out of the graph. May be repeated."),
+]
+Rename = Annotated[
+    list[str] | None, typer.Option(metavar="OLD=NEW", help="Read the column OLD as the node NEW. May be repeated.")
+]
+Na = Annotated[
+    list[str] | None,
+    typer.Option("--na", metavar="CODE", help="A code for a missing value, such as -999. May be repeated."),
+]
+Header = Annotated[
+    str | None, typer.Option("--columns", metavar="NAME,...", help="The columns of a table that has no header.")
+]
 
 
 def pairs(given: list[str] | None, option: str) -> dict[str, str]:

@@ -12,6 +12,14 @@ from bnflow_cli.errors import InputError, did_you_mean
 if TYPE_CHECKING:
     import networkx
 
+Edge = tuple[str, str]
+
+
+class Cycle(InputError):
+    """`edge` is one that lies on the cycle."""
+
+    edge: Edge
+
 
 @dataclass(frozen=True)
 class Dag:
@@ -35,7 +43,11 @@ class Dag:
         try:
             TopologicalSorter(parents).prepare()
         except CycleError as error:
-            raise InputError(f"the graph has a cycle: {' -> '.join(error.args[1])}.") from None
+            nodes = error.args[1]
+            shown = nodes if len(nodes) <= 20 else [*nodes[:10], "...", *nodes[-2:]]
+            cycle = Cycle(f"the graph has a cycle: {' -> '.join(shown)}.")
+            cycle.edge = (nodes[-2], nodes[-1])
+            raise cycle from None
 
     def __hash__(self) -> int:
         return hash((tuple(self.parents.items()), self.latent))
@@ -60,7 +72,7 @@ class Dag:
         return tuple(order)
 
     @cached_property
-    def edges(self) -> tuple[tuple[str, str], ...]:
+    def edges(self) -> tuple[Edge, ...]:
         """Sorted (parent, child) pairs."""
         return tuple((parent, child) for parent, children in self.children.items() for child in children)
 

@@ -3,6 +3,7 @@
 YAML's own typing would read the names `on`, `no` and `010` as other values, and `1e-3` as text.
 """
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import yaml
 
 from bnflow_cli.errors import InputError
+from bnflow_cli.text import encoding_of
 
 MAX_BYTES = 4_000_000
 MAX_NESTING = 20
@@ -17,8 +19,7 @@ MAX_NESTING = 20
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 
 
-def read_document(path: Path) -> Any:
-    """The file's one document, or "" if it has none. Duplicate keys and aliases are refused."""
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -26,6 +27,19 @@ def read_document(path: Path) -> Any:
         raise InputError(f"{path}: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: the file is larger than the limit of {MAX_BYTES // 10**6} MB.")
+    stream = io.BytesIO(content)
+    try:
+        return io.TextIOWrapper(stream, encoding_of(stream, path)).read()
+    except UnicodeError:
+        raise InputError(f"{path}: the file mixes encodings. Save it as UTF-8.") from None
+
+
+def read_document(path: Path) -> Any:
+    return parse_document(read_text(path), path)
+
+
+def parse_document(content: str, path: Path) -> Any:
+    """The file's one document, or "" if it has none. Duplicate keys and aliases are refused."""
     try:
         events = yaml.parse(content, Loader=_LOADER)
         documents = [_build(event, events, 0) for event in events if isinstance(event, yaml.NodeEvent)]
@@ -34,7 +48,7 @@ def read_document(path: Path) -> Any:
         began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         raise InputError(f"{path}{place}: {error.problem}{began}.") from None
     except yaml.YAMLError:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(f"{path}: the file holds control characters. Save it as plain UTF-8 text.") from None
     if len(documents) > 1:
         raise InputError(f"{path}: the file holds {len(documents)} documents, divided by ---. Keep one.")
     return documents[0] if documents else ""

@@ -62,6 +62,8 @@ class SpecEntry(_Entry):
     name: str | None = None
     nodes: dict[str, NodeEntry]
     data: str | Path | None = None
+    columns: Annotated[list[str], BeforeValidator(_listed)] = []
+    na: Annotated[list[str], BeforeValidator(_listed)] = []
 
 
 def validate(document: Any) -> SpecEntry:

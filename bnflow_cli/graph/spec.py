@@ -1,6 +1,7 @@
 """The graph spec: a graph, its column types and, where known, its true distributions."""
 
 import os
+import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,9 +11,10 @@ from typing import Any
 import yaml
 
 from bnflow_cli.errors import InputError, did_you_mean
-from bnflow_cli.graph.dag import Dag
+from bnflow_cli.graph.dag import Cycle, Dag
 from bnflow_cli.graph.distributions import Component, Distribution, Linear, Mixture, Parametric
-from bnflow_cli.graph.document import read_document
+from bnflow_cli.graph.document import parse_document, read_text
+from bnflow_cli.graph.formats import foreign_document
 from bnflow_cli.graph.schema import NodeEntry, validate
 
 TYPES = ("real", "positive", "integer", "categorical")
@@ -31,6 +33,8 @@ class Spec:
     dag: Dag
     types: dict[str, str] = field(default_factory=dict)
     distributions: dict[str, Distribution] = field(default_factory=dict)
+    columns: tuple[str, ...] = ()  # of a table that has no header
+    na: tuple[str, ...] = ()  # more codes for a missing value
 
     @property
     def complete(self) -> bool:
@@ -63,23 +67,30 @@ def located(place: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        error.args = (f"{place}: {error}",)
+        raise
 
 
 def builtin_names() -> tuple[str, ...]:
     return tuple(sorted(path.stem for path in BUILTIN_FOLDER.glob("*.yaml")))
 
 
-def load_spec(path_or_builtin_name: str | Path) -> Spec:
-    """Read a spec file. A bare name that is no file here (`ecoli`, `ecoli.yaml`) is a built-in graph."""
-    path = _find(os.fspath(path_or_builtin_name))
-    document = read_document(path)
+def load_spec(path_or_builtin_name: str | Path, adjacency: str | None = None, drop_edges: Sequence[str] = ()) -> Spec:
+    """Read a graph in any format. A bare name that is no file here (`ecoli`, `ecoli.yaml`) is a built-in one.
+
+    `adjacency` gives a matrix's direction. Each of `drop_edges` is `PARENT,CHILD` or `PARENT->CHILD`.
+    """
+    path = find_graph(os.fspath(path_or_builtin_name))
+    text = read_text(path)
     with located(path):
-        spec = spec_from_dict(document, name=path.stem)
+        document = foreign_document(text, path.suffix.lower(), adjacency)
+    document = document or parse_document(text, path)
+    with located(path):
+        spec = spec_from_dict(document, path.stem, drop_edges)
     return replace(spec, data=(path.parent / spec.data).resolve()) if spec.data else spec
 
 
-def _find(given: str) -> Path:
+def find_graph(given: str) -> Path:
     path = Path(given)
     # Not Path.is_file: that is false for a pipe, and raises on a name that is too long.
     is_file_here = os.access(given, os.F_OK) and not path.is_dir()
@@ -92,7 +103,7 @@ def _find(given: str) -> Path:
     return BUILTIN_FOLDER / f"{name}.yaml"
 
 
-def spec_from_dict(document: Mapping[str, Any], name: str = "graph") -> Spec:
+def spec_from_dict(document: Mapping[str, Any], name: str = "graph", drop_edges: Sequence[str] = ()) -> Spec:
     """Build a spec from the keys that a spec file has. `name` serves if the document gives none."""
     entry = validate(document)
     parents, types, distributions = {}, {}, {}
@@ -104,8 +115,32 @@ def spec_from_dict(document: Mapping[str, Any], name: str = "graph") -> Spec:
             if distribution := _distribution(own, entry.nodes):
                 distributions[node] = distribution
                 parents[node] = _parents_of(distribution, own.parents)
-    dag = Dag(parents, frozenset(node for node, own in entry.nodes.items() if own.latent))
-    return Spec(entry.name or name, Path(entry.data) if entry.data else None, dag, types, distributions)
+    try:
+        latent = frozenset(node for node, own in entry.nodes.items() if own.latent)
+        dag = Dag(_without(parents, drop_edges, distributions), latent)
+    except Cycle as cycle:
+        if cycle.edge[1] not in distributions:
+            cycle.args = (f"{cycle} Leave one edge out, as with --drop-edge {shlex.quote(','.join(cycle.edge))}.",)
+        raise
+    data = Path(entry.data) if entry.data else None
+    return Spec(entry.name or name, data, dag, types, distributions, tuple(entry.columns), tuple(entry.na))
+
+
+def _without(
+    parents: dict[str, tuple[str, ...]], drop_edges: Sequence[str], fixed: Collection[str]
+) -> dict[str, tuple[str, ...]]:
+    # A name may hold any sign, so the option is looked up among the edges rather than cut in two.
+    edges = [(parent, child) for child in parents for parent in parents[child]] if drop_edges else []
+    spelled = {sign.join(edge): edge for sign in (":", " -> ", "->", ", ", ",") for edge in edges}
+    for given in drop_edges:
+        if given not in spelled:
+            hint = did_you_mean(given, map(",".join, edges))
+            raise InputError(f"--drop-edge {given}: there is no such edge. Write PARENT,CHILD.{hint}")
+        parent, child = spelled[given]
+        if child in fixed:
+            raise InputError(f"--drop-edge {given}: the distribution of {child!r} needs {parent!r}. Edit the spec.")
+        parents = parents | {child: tuple(other for other in parents[child] if other != parent)}
+    return parents
 
 
 def _check_type(kind: str) -> str:
@@ -144,6 +179,7 @@ def dump_spec(spec: Spec, *, include_data: bool = True) -> str:
     document: dict[str, Any] = {"name": spec.name}
     if include_data and spec.data:
         document["data"] = str(spec.data)
+    document |= {key: list(values) for key, values in (("columns", spec.columns), ("na", spec.na)) if values}
     document["nodes"] = {node: _entry(spec, node) for node in spec.dag.nodes}
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
 

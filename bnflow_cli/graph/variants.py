@@ -5,11 +5,9 @@ import random
 from collections.abc import Iterable
 
 from bnflow_cli.errors import InputError, did_you_mean
-from bnflow_cli.graph.dag import Dag
+from bnflow_cli.graph.dag import Dag, Edge
 
 STRUCTURES = ("true", "full", "empty", "random", "rewired", "reduced", "coupling")
-
-Edge = tuple[str, str]
 
 
 def with_structure(dag: Dag, structure: str, seed: int = 0) -> Dag:

@@ -1,0 +1,106 @@
+"""Edge lists and adjacency matrices."""
+
+import csv
+import io
+import math
+from collections import Counter
+
+from bnflow_cli.errors import InputError
+from bnflow_cli.graph.dag import Dag
+from bnflow_cli.graph.formats.sketch import Sketch, is_latent
+from bnflow_cli.text import delimiter_of, guarded, unguarded
+
+DIRECTIONS = ("row-to-column", "column-to-row")
+
+_ENDS = (("source", "target"), ("from", "to"), ("parent", "child"), ("cause", "effect"), ("src", "dst"))
+
+Rows = dict[int, list[str]]  # by line number
+
+
+def read_table(text: str, adjacency: str | None) -> Sketch:
+    delimiter = delimiter_of("".join(text.splitlines(keepends=True)[:20]))
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows: Rows = {}
+    try:
+        for row in reader:
+            if "".join(row).strip():
+                rows[reader.line_num] = [unguarded(cell.strip()) for cell in row]
+    except csv.Error as error:
+        raise InputError(f"line {reader.line_num}: {error}.") from None
+    for line, row in rows.items():
+        header = [cell.casefold() for cell in row]
+        for source, target in _ENDS:
+            if source in header and target in header:
+                return _edge_list(header, {at: cells for at, cells in rows.items() if at > line}, source, target)
+    if not rows:
+        raise InputError("the file is empty.")
+    return _matrix(rows.pop(min(rows)), rows, adjacency)
+
+
+def _edge_list(header: list[str], rows: Rows, source: str, target: str) -> Sketch:
+    """A row with one end only declares a node. A column `latent` speaks of the row's first node."""
+    sketch = Sketch()
+    for line, cells in rows.items():
+        if any(cells[len(header) :]):
+            raise InputError(f"line {line}: the row has {len(cells)} cells, and the header has {len(header)}.")
+        row = dict(zip(header, cells, strict=False))
+        ends = [name for name in (row.get(source), row.get(target)) if name]
+        if not ends:
+            raise InputError(f"line {line}: the row names no node.")
+        sketch.node(ends[0], is_latent(row))
+        if len(ends) == 2:
+            sketch.edge(ends[0], "--" if row.get("type", "").lower() == "undirected" else "->", ends[1])
+    return sketch
+
+
+def _matrix(header: list[str], rows: Rows, adjacency: str | None) -> Sketch:
+    """Rows follow the header's order, unless each begins with its name. Any number but 0 is an edge."""
+    size = len(rows)
+    names = header[-size:]
+    widths = {len(cells) for cells in rows.values()}
+    weights = {line: [_weight(cell) for cell in cells[-size:]] for line, cells in rows.items()}
+    square = size and {len(header), *widths} <= {size, size + 1} and len(widths) == 1 and len(header) <= min(widths)
+    if not square or all(None in row for row in weights.values()):
+        raise InputError(
+            "this is in none of the graph formats. An edge list needs a header such as source,target; "
+            "an adjacency matrix must be square, under a header of names; a spec needs the key nodes."
+        )
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"the header has {twice[0]!r} twice. An adjacency matrix needs a header of node names.")
+    labels = [cells[0] for cells in rows.values()] if widths == {size + 1} else names
+    if sorted(labels) != sorted(names):
+        if labels not in ([str(first + row) for row in range(size)] for first in (0, 1)):
+            raise InputError(f"the row names differ from the column names, at {min(set(labels) ^ set(names))!r}.")
+        labels = names
+    edges = []
+    for label, (line, row) in zip(labels, weights.items(), strict=True):
+        if None in row:
+            raise InputError(f"line {line}, column {names[row.index(None)]!r}: expected a number, such as 0 or 1.")
+        edges += [(label, name) for name, weight in zip(names, row, strict=True) if weight]
+    if adjacency is None and edges:
+        row_name, column_name = edges[0]
+        raise InputError(
+            f"an adjacency matrix does not say which way its edges point. Pass --adjacency {DIRECTIONS[0]} if "
+            f"{row_name} -> {column_name}, or --adjacency {DIRECTIONS[1]} if {column_name} -> {row_name}."
+        )
+    sketch = Sketch({name: [] for name in names})
+    for label, name in edges:
+        sketch.edge(label, "->" if adjacency == DIRECTIONS[0] else "<-", name)
+    return sketch
+
+
+def _weight(cell: str) -> float | None:
+    try:
+        weight = float({"": "0", "false": "0", "true": "1"}.get(cell.lower(), cell.replace(",", ".")))
+    except ValueError:
+        return None
+    return weight if math.isfinite(weight) else None
+
+
+def write_edge_list(dag: Dag) -> str:
+    declared = [node for node in dag.nodes if node in dag.latent or not (dag.parents[node] or dag.children[node])]
+    rows = [("source", "target", "latent"), *((*edge, "") for edge in dag.edges)]
+    rows += [(node, "", "true" * (node in dag.latent)) for node in declared]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(guarded, row[: 3 if dag.latent else 2]) for row in rows)
+    return text.getvalue()
