@@ -17,7 +17,7 @@ from bnflow_cli.graph.inverse import faithful_inverse
 from bnflow_cli.graph.spec import BUILTIN_FOLDER, Spec, builtin_names, find_graph, load_spec
 from bnflow_cli.graph.variants import with_structure
 from bnflow_cli.graph.writing import write_graph
-from bnflow_cli.models.registry import MODELS
+from bnflow_cli.models.registry import all_models
 from bnflow_cli.ranges import parse_seeds
 from bnflow_cli.runs.store import PathLike
 
@@ -120,7 +120,7 @@ def catalogue() -> pd.DataFrame:
             "tasks": " ".join(model.tasks),
             "options": " ".join(model.options),
         }
-        for name, model in MODELS.items()
+        for name, model in all_models().items()
     ]
     for name in builtin_names():
         spec = load_spec(BUILTIN_FOLDER / f"{name}.yaml")

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import Device, Format, Set, pairs
+from bnflow_cli.cli.options import Device, Format, Plugins, Set, pairs
 from bnflow_cli.cli.output import emit
 
 NAME = "bench"
@@ -24,6 +24,7 @@ def command(
     ] = False,
     device: Device = "cpu",
     threads: Annotated[int, typer.Option(metavar="N", help="CPU threads, for every contender.")] = 1,
+    plugin: Plugins = None,
     style: Format = None,
 ) -> None:
     """Time the fused kernels beside their baselines, in one process."""

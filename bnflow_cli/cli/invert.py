@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import All, Backend, Device, Format, Results, RunNames, chosen_runs
+from bnflow_cli.cli.options import All, Backend, Device, Format, Plugins, Results, RunNames, chosen_runs
 from bnflow_cli.cli.output import emit
 
 NAME = "invert"
@@ -22,6 +22,7 @@ def command(
     device: Device = "cpu",
     backend: Backend = None,
     results: Results = None,
+    plugin: Plugins = None,
     style: Format = None,
 ) -> None:
     """Measure the accuracy and time of inversion, a row per method and step size."""

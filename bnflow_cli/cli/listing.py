@@ -1,10 +1,10 @@
-from bnflow_cli.cli.options import Format
+from bnflow_cli.cli.options import Format, Plugins
 from bnflow_cli.cli.output import emit
 
 NAME = "list"
 
 
-def command(style: Format = None) -> None:
+def command(plugin: Plugins = None, style: Format = None) -> None:
     """List the models and the built-in graphs."""
     from bnflow_cli.api.graphs import catalogue
 

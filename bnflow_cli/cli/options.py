@@ -55,6 +55,27 @@ Na = Annotated[
 Header = Annotated[
     str | None, typer.Option("--columns", metavar="NAME,...", help="The columns of a table that has no header.")
 ]
+Keep = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Carry a column through. May be repeated.")]
+
+
+def _load_plugins(paths: list[str] | None) -> list[str] | None:
+    for path in paths or ():
+        from bnflow_cli.api.plugins import load_plugin
+
+        load_plugin(path)
+    return paths
+
+
+Plugins = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--plugin",
+        metavar="FILE.py",
+        envvar="BNFLOW_PLUGIN",
+        callback=_load_plugins,
+        help="Run a file that adds a model.",
+    ),
+]
 
 
 def pairs(given: list[str] | None, option: str) -> dict[str, str]:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import All, Backend, Device, Format, Results, RunNames, chosen_runs
+from bnflow_cli.cli.options import All, Backend, Device, Format, Plugins, Results, RunNames, chosen_runs
 from bnflow_cli.cli.output import emit
 
 NAME = "sample"
@@ -16,6 +16,7 @@ def command(
     device: Device = "cpu",
     backend: Backend = None,
     results: Results = None,
+    plugin: Plugins = None,
     style: Format = None,
 ) -> None:
     """Draw new rows, under the nodes' names and in the data's units."""

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import All, Backend, Device, Format, Results, RunNames, chosen_runs
+from bnflow_cli.cli.options import All, Backend, Device, Format, Plugins, Results, RunNames, chosen_runs
 from bnflow_cli.cli.output import emit
 
 NAME = "score"
@@ -18,6 +18,7 @@ def command(
     device: Device = "cpu",
     backend: Backend = None,
     results: Results = None,
+    plugin: Plugins = None,
     style: Format = None,
 ) -> None:
     """Give each row's log-density, in the file's order."""

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bnflow_cli.cli.options import Backend, Device, Format, Results, Set, pairs
+from bnflow_cli.cli.options import Backend, Device, Format, Plugins, Results, Set, pairs
 from bnflow_cli.cli.output import emit
 
 NAME = "train"
@@ -67,10 +67,13 @@ def command(
     device: Device = "cpu",
     backend: Backend = None,
     results: Results = None,
+    plugin: Plugins = None,
     style: Format = None,
 ) -> None:
     """Fit one model per seed, store each run, and print a row for each."""
-    arguments = {name: value for name, value in locals().items() if name not in ("latent", "types", "own", "style")}
+    arguments = {
+        name: value for name, value in locals().items() if name not in ("latent", "types", "own", "plugin", "style")
+    }
     from bnflow_cli.api.training import train
 
     table = train(**arguments, latent=latent or (), types=pairs(types, "--type"), options=pairs(own, "--set"))

@@ -42,14 +42,15 @@ class Vae(nn.Module):
         return mean if self.skip is None else mean + self.skip(inputs), log_sd
 
     @torch.no_grad()
-    def generate(self, latent_noise: Tensor, noise: Tensor) -> Tensor:
+    def generate(self, latent_noise: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """One pass settles x, unless observed nodes have children: then each settles a further generation."""
         feedback = any(self.dag.children[node] for node in self.dag.observed)
         x = torch.zeros_like(noise)
         for _ in Wiring.of(self.dag, self.dag.nodes).generations if feedback else range(1):
-            mean, log_sd = self.decode(self.prior.inverse(latent_noise, self.prior_context(x)), x)
+            z = self.prior.inverse(latent_noise, self.prior_context(x))
+            mean, log_sd = self.decode(z, x)
             x = mean + log_sd.exp() * noise
-        return x
+        return z, x
 
 
 class Identity(Flow):

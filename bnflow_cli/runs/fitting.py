@@ -132,5 +132,7 @@ def make_run(data: Dataset, settings: Settings, folder: Path) -> dict[str, Any]:
         curve[column] -= data.parts[part].log_jacobian.mean()
     record = {"format": store.FORMAT, "created": time.time(), "error": error, **identity, **model.record()}
     tables = {"history.csv": csv_bytes(curve), "metrics.csv": csv_bytes(typed_table([row], TRAIN).drop(columns="run"))}
+    if settings.entry.latent and not error:
+        tables["latents.csv"] = csv_bytes(model.activity())
     store.save(path, model.files() | tables | {"run.json": json.dumps(record, indent=1).encode()})
     return {"run": str(path), **row}

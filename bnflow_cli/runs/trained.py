@@ -81,14 +81,16 @@ class Trained:
     @torch.no_grad()
     def sample(self, count: int, generator: torch.Generator) -> pd.DataFrame:
         """New rows in the data's units."""
-        values = self.objective.sample(count, generator).cpu()
+        objective, latents = self.objective, {}
+        if isinstance(objective, Inference):
+            z, values = objective.sample_jointly(count, generator)
+            latents = dict(zip(self.spec.dag.latents, objective.latent_units(z).cpu().numpy().T, strict=True))
+        else:
+            values = objective.sample(count, generator)
         if not values.isfinite().all():
             raise RunFailed("the model gave a sample that is not finite. Train it again, with a lower --lr.")
-        if not isinstance(self.objective, Inference):
-            return self.columns.decode(values.numpy())
-        latents, observed = values.tensor_split([len(self.spec.dag.latents)], dim=1)
-        named = pd.DataFrame(self.objective.latent_units(latents).numpy(), columns=self.spec.dag.latents)
-        return named.join(self.columns.decode(observed.numpy()))[list(self.spec.dag.nodes)]
+        table = self.columns.decode(values.cpu().numpy())
+        return table.assign(**latents).sort_index(axis="columns") if latents else table
 
     def record(self) -> dict[str, Any]:
         return {"options": self.options, "structure": self.structure.parents, **self.columns.to_dict()}

@@ -116,7 +116,7 @@ class Autoencoding(Variational):
 
         return dict(zip(("nll", "neg_elbo"), self.evaluate(both, rows).T, strict=True))
 
-    def sample(self, count: int, generator: torch.Generator) -> Tensor:
+    def sample_jointly(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         sizes = len(self.vae.dag.latents), len(self.vae.dag.observed)
         return self.vae.generate(
             *(self.encoder.base.sample(count, size, generator, generator.device) for size in sizes)

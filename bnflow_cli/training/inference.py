@@ -67,13 +67,13 @@ class Inference(Variational):
         size = z.shape[-1]
         return self.shift[:size].to(z.device) + z * self.scale[:size].to(z.device)
 
-    def sample(self, count: int, generator: torch.Generator) -> Tensor:
+    def sample_jointly(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """The observed nodes from the spec, after latents from the flow's posterior for them."""
         size, device = self.flow.wiring.size, generator.device
         seed = int(torch.randint(2**31, (), generator=generator, device=device))
         observed = torch.tensor(simulate(self.spec, count, seed)[list(self.names[size:])].to_numpy(), device=device)
         x = ((observed - self.shift[size:]) / self.scale[size:]).float()
-        return torch.cat([self.flow(self.flow.base.sample(count, size, generator, device), x)[0], x], dim=1)
+        return self.flow(self.flow.base.sample(count, size, generator, device), x)[0], x
 
     def inversion_case(self, rows: Tensor) -> tuple[Flow, Tensor, Tensor | None]:
         return self.flow, self.noise(rows), rows

@@ -22,6 +22,13 @@ class Variational(Objective):
     def log_joint(self, z: Tensor, x: Tensor) -> Tensor:
         """log p(z, x) for each row."""
 
+    @abstractmethod
+    def sample_jointly(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """New latents, and the observed nodes that go with them."""
+
+    def sample(self, count: int, generator: torch.Generator) -> Tensor:
+        return self.sample_jointly(count, generator)[1]
+
     def noise(self, x: Tensor) -> Tensor:
         return self.encoder.base.sample(len(x), self.encoder.wiring.size, None, x.device)
 
