@@ -16,7 +16,7 @@ _MODULES = {
     "invert": "inversion",
     "report": "reporting",
     "sample": "rows",
-    "score": "rows",
+    "score": "scoring",
     "load": "rows",
     "latents": "latent",
     "query": "questions",

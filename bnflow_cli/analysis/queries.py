@@ -13,6 +13,7 @@ from torch import Tensor
 from bnflow_cli.analysis.clauses import Clause, interval
 from bnflow_cli.analysis.conditioning import CELLS_AT_ONCE, Evidence, draw_given
 from bnflow_cli.data.columns import Columns
+from bnflow_cli.data.frames import beside
 from bnflow_cli.data.tables import place
 from bnflow_cli.errors import InputError, RunFailed
 from bnflow_cli.graph.dag import Dag
@@ -194,17 +195,6 @@ class Network:
             copies = copies.fillna(draws.set_axis((rows[:, None] * count + np.arange(count)).ravel()))
         numbers = {"row": np.arange(len(table)).repeat(count) + 1, "draw": np.tile(np.arange(count) + 1, len(table))}
         return beside(numbers, copies)
-
-
-def beside(*parts: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
-    """Tables and further columns side by side. A node's name may not hide one of the answer's own columns."""
-    index = next(part.index for part in parts if isinstance(part, pd.DataFrame))
-    table = pd.concat([part if isinstance(part, pd.DataFrame) else pd.DataFrame(part, index) for part in parts], axis=1)
-    if table.columns.has_duplicates:
-        raise InputError(
-            f"the column {table.columns[table.columns.duplicated()][0]!r} clashes with one of the answer's own. Rename it."
-        )
-    return table
 
 
 def _row(node: str, level: Any, values: Any, effective: float) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from bnflow_cli.analysis.collapse import posterior_moments, true_activity
 from bnflow_cli.analysis.information import mutual_information
-from bnflow_cli.analysis.queries import beside
 from bnflow_cli.api.arguments import Runs, as_list, as_runs
+from bnflow_cli.data.frames import beside
 from bnflow_cli.data.simulate import simulate
 from bnflow_cli.data.tables import MissingColumns, Source, read_table
 from bnflow_cli.errors import InputError

@@ -5,8 +5,9 @@ from typing import Any
 import pandas as pd
 
 from bnflow_cli.analysis.clauses import Clauses, parse_clauses
-from bnflow_cli.analysis.queries import Network, beside, settings_of
+from bnflow_cli.analysis.queries import Network, settings_of
 from bnflow_cli.api.arguments import Runs, as_list, as_runs
+from bnflow_cli.data.frames import beside
 from bnflow_cli.data.tables import Source, read_table
 from bnflow_cli.errors import InputError
 from bnflow_cli.models.flow import Factorised
