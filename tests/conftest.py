@@ -14,12 +14,17 @@ def pytest_addoption(parser):
         choices=["cpu", "cuda", "interpreter"],
         help="where the kernels and models run; 'interpreter' runs the CUDA kernels on the CPU",
     )
+    parser.addoption("--plugin", action="append", default=[], help="a file that registers a model of your own")
 
 
 def pytest_configure(config):
     import torch
 
+    from bnflow_cli import load_plugin
+
     torch.set_num_threads(1)
+    for path in config.getoption("--plugin"):
+        load_plugin(path)
     if config.getoption("--device") == "interpreter":
         os.environ["TRITON_INTERPRET"] = "1"
         from bnflow_cli.kernels import fused

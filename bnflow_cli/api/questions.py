@@ -37,7 +37,8 @@ def _network(model: Trained, seed: int) -> Network:
     else:
         reason = "a node's term depends on all its ancestors, not only its parents, so the density does not factorise"
     raise InputError(
-        f"this {settings.model} run cannot answer queries: {reason}. Train grf-markov, gaussian, or a GNF with --blocks 1."
+        f"this {settings.model} run cannot answer queries: {reason}. "
+        "Train grf-markov, gaussian, or a GNF with --blocks 1."
     )
 
 

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,6 +12,7 @@ def command(
     graph: Annotated[str, typer.Option(metavar="FILE", help="A graph spec, or the name of a built-in one.")] = "ecoli",
     model: Annotated[str, typer.Option(metavar="NAME", help="See 'bnflow list'.")] = "grf",
     data: Annotated[str | None, typer.Option(metavar="FILE", help="Rows, if the graph has none.")] = None,
+    task: Annotated[str, typer.Option(metavar="density|inference", help="What the model is for.")] = "density",
     own: Set = None,
     operations: Annotated[
         str | None, typer.Option(metavar="NAME,...", help="Of update, score, invert and sample.")
@@ -27,9 +28,16 @@ def command(
     plugin: Plugins = None,
     style: Format = None,
 ) -> None:
-    """Time the fused kernels beside their baselines, in one process."""
+    """Time a model beside its baselines and peers, in one process."""
     from bnflow_cli.api.speed import bench
 
-    chosen = {"operations": operations, "rows": rows, "compiled": compiled, "device": device, "threads": threads}
-    table = bench(graph, model, data=data, options=pairs(own, "--set"), **chosen)  # type: ignore[arg-type]
+    chosen: dict[str, Any] = {
+        "task": task,
+        "operations": operations,
+        "rows": rows,
+        "compiled": compiled,
+        "device": device,
+        "threads": threads,
+    }
+    table = bench(graph, model, data=data, options=pairs(own, "--set"), **chosen)
     emit(table, style, ("operation", "rows", "contender", "ms", "ms_q25", "ms_q75", "ratio"))

@@ -14,6 +14,6 @@ def beside(*parts: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
     table = pd.concat([part if isinstance(part, pd.DataFrame) else pd.DataFrame(part, index) for part in parts], axis=1)
     if table.columns.has_duplicates:
         raise InputError(
-            f"the column {table.columns[table.columns.duplicated()][0]!r} clashes with one of the answer's own. Rename it."
+            f"the column {table.columns[table.columns.duplicated()][0]!r} clashes with one of the answer's. Rename it."
         )
     return table

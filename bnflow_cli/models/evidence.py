@@ -34,7 +34,7 @@ def components(flow: Factorised, unknown: Tensor, counted: Tensor) -> Tensor:
 def propose(flow: Factorised, rows: Tensor, count: int) -> Tensor:
     """`count` copies of the rows, [count, rows, nodes], with each NaN cell drawn given its parents."""
     copies = rows.repeat(count, 1)
-    noise = flow.base.sample(*copies.shape, None, rows.device)
+    noise = flow.base.sample(len(copies), rows.shape[1], None, rows.device)
     return flow.complete(copies, noise).view(count, *rows.shape)
 
 

@@ -76,7 +76,8 @@ def _baseline(dag: Dag, options: Options, steps: int) -> Vae:
         return Step(wiring, Affine(), options["width"], "relu", options["backend"])
 
     orders = [[tuple(range(i + 1, size) if step % 2 else range(i)) for i in range(size)] for step in range(steps)]
-    encoder = Chain([affine(parents, observed) for parents in ([()] * size, *orders)])
+    independent: list[tuple[int, ...]] = [()] * size
+    encoder = Chain([affine(parents, observed) for parents in [independent, *orders]])
     prior = Chain([affine(parents, 0) for parents in orders]) if steps else Identity(Wiring(((),) * size))
     dense = Dag({node: () if node in dag.latent else dag.latents for node in dag.nodes}, dag.latent)
     return Vae(dense, encoder, prior, options)

@@ -100,7 +100,7 @@ def prepare(spec: Spec, settings: Settings, **sources: Any) -> Dataset:
         _check_inference(spec)
     names = spec.dag.observed if entry.latent or inference else spec.dag.nodes
     size = 2 * len(spec.dag.nodes) if settings.train_size == "2G" else settings.train_size
-    kinds = {"text": entry.mixed, "keep_incomplete": entry.mixed}
+    kinds: dict[str, Any] = {"text": entry.mixed, "keep_incomplete": entry.mixed}
     try:
         splits = make_splits(spec, names, **sources, **kinds, split_seed=settings.split_seed, train_size=size)
     except MissingColumns as error:

@@ -57,7 +57,7 @@ class Autoencoding(Variational):
 
     def decay(self, rows: int) -> dict[Tensor, Tensor]:
         """On the weights out of the hidden units, so that with few rows the linear paths take over."""
-        rates = {}
+        rates: dict[Tensor, Tensor] = {}
         for module in self.modules() if self.decay_times_rows else ():
             if isinstance(module, ResidualStack | ShallowMlp):
                 writes = module.layout.tables.writes
