@@ -26,6 +26,7 @@ _MODULES = {
     "Option": "plugins",
     "describe": "graphs",
     "compare": "graphs",
+    "Table": "arguments",
     "simulate": "graphs",
     "catalogue": "graphs",
     "bench": "speed",

@@ -2,11 +2,13 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from bnflow_cli.data.sources import Source, Table, column_names, na_codes
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.spec import Spec, load_spec, spec_from_dict
 from bnflow_cli.runs.store import PathLike, Run, all_runs, find_run
@@ -25,6 +27,18 @@ def as_spec(graph: Graph, adjacency: str | None = None, drop_edges: str | Iterab
     if isinstance(graph, Mapping):
         return spec_from_dict(graph, drop_edges=drop_edges)
     return load_spec(os.fspath(graph), adjacency, drop_edges)
+
+
+def with_reading(spec: Spec, na: Any = (), columns: str | Sequence[str] | None = None) -> Spec:
+    """`--na` and `--columns` join the spec, so that a run reads later tables as it read its own."""
+    return replace(
+        spec, na=tuple(dict.fromkeys([*spec.na, *na_codes(na)])), columns=column_names(columns or spec.columns)
+    )
+
+
+def as_table(data: Source, spec: Spec) -> Table:
+    """With the codes for missing values, and the columns' names, that the spec gives."""
+    return Table.of(data, na=spec.na, columns=spec.columns)
 
 
 def as_list(names: str | Iterable[str]) -> list[str]:

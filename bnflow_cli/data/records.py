@@ -1,145 +1,148 @@
-"""A delimited text file cut into its header and its rows, each with its line number."""
+"""Delimited text cut into its header and blocks of rows, each row with its line number."""
 
 import csv
-import gzip
 import io
-import re
-import zlib
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+import logging
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
+from typing import IO
 
-import numpy as np
-import pandas as pd
-
+from bnflow_cli.data.matching import fold, stated_header
+from bnflow_cli.data.sources import WORKBOOKS, Table, chunk_rows, open_text, sheets
 from bnflow_cli.errors import InputError
+from bnflow_cli.text import DELIMITERS, delimiter_of
 
-SAMPLE_LINES = 100  # how far down the header may be, and how many rows show the dialect
+SAMPLE_LINES = 100  # how far down the header may be
+SAMPLE_ROWS = 1000  # how many rows show the layout and the decimal mark
 
-_OTHER_FORMATS = (".npy", ".npz", ".xlsx", ".xls", ".ods", ".parquet", ".feather", ".pkl", ".zip", ".h5")
 _TOTALS = {"total", "totals", "grand total", "sum"}
+
+Row = tuple[int, int, str]  # its line, its number of cells and its text
 
 
 @dataclass(frozen=True)
 class Records:
     header: list[str]  # a name for each cell of a row
     delimiter: str
-    content: bytes  # UTF-8, without empty rows
-    start: int  # where the first row under the header begins
-    lines: pd.Index
-
-    def body(self) -> io.BytesIO:
-        stream = io.BytesIO(self.content)
-        stream.seek(self.start)
-        return stream
-
-    def sample(self, rows: int) -> list[list[str]]:
-        return list(islice(csv.reader(map(bytes.decode, self.body()), delimiter=self.delimiter), rows))
+    sample: list[list[str]]  # the cells of the first rows
+    blocks: Iterator[tuple[tuple[int, ...], bytes]]  # the line numbers and the UTF-8 text of some rows
 
 
-def fold(name: str) -> str:
-    """What two spellings of one column name have in common."""
-    return name.strip().casefold()
-
-
-def read_records(path: Path, names: Collection[str]) -> Records:
+@contextmanager
+def open_records(table: Table, names: Collection[str]) -> Iterator[Records]:
     """The header is the first line that holds the most of `names`. Ragged rows are refused."""
-    content = _read_utf8(path)
-    head = list(islice(io.BytesIO(content), 2 * SAMPLE_LINES))
-    titles = _header_position(head[:SAMPLE_LINES], names)
-    delimiter = _delimiter(b"".join(head[titles : titles + SAMPLE_LINES]).decode(), names)
-    content, lines, widths = _scan(path, content, titles, delimiter)
-    if len(lines) < 2:
-        raise InputError(f"{path}: the file has no rows of data under a header.")
-    stream = io.BytesIO(content)
-    header = next(csv.reader(map(bytes.decode, stream), delimiter=delimiter))
-    records = Records(header, delimiter, content, stream.tell(), pd.Index(np.array(lines[1:]), name="line"))
-    records = replace(records, header=_aligned_header(records))
-    expected = len(records.header)
-    if widths[1:].count(expected) < len(records.lines):
-        line, width = next(row for row in zip(lines[1:], widths[1:], strict=True) if row[1] != expected)
-        raise InputError(
-            f"{path}, line {line}: the row has {width} cell{'s' * (width != 1)}, where {expected} are "
-            f"expected from the header on line {lines[0]}."
-        )
-    _refuse_totals(path, records)
-    return records
+    wanted = {fold(name) for name in (*names, *table.rename)}
+    if table.suffix in WORKBOOKS:
+        yield _records(table, io.StringIO(_sheet(table, wanted)), wanted, (",",))
+    else:
+        with open_text(table) as stream:
+            yield _records(table, stream, wanted, DELIMITERS)
 
 
-def _read_utf8(path: Path) -> bytes:
-    if path.suffix.lower() in _OTHER_FORMATS:
-        raise InputError(f"{path}: {path.suffix} files cannot be read. Save the table as CSV, with a header.")
+def _sheet(table: Table, wanted: set[str]) -> str:
+    texts = {name: text for name, text in sheets(table).items() if text.strip()} or {"": ""}
+    found = {
+        name: _find_header(list(islice(io.StringIO(text), SAMPLE_LINES)), wanted, (",",))[0]
+        for name, text in texts.items()
+    }
+    best = [name for name in texts if found[name] == max(found.values())]
+    if len(best) > 1:
+        logging.getLogger("bnflow").warning("%s: reading the sheet %r, not %r.", table.label, *best[:2])
+    return texts[best[0]]
+
+
+def _split(lines: Iterable[str], delimiter: str) -> list[str]:
+    """The cells of the row that the lines begin with."""
     try:
-        content = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
-    utf8 = content if content.isascii() else _transcode(content)  # large tables are spared two copies
-    if utf8 is None or b"\0" in utf8:
-        raise InputError(f"{path}: this is not a text file. Save the table as CSV, in UTF-8.")
-    return re.sub(rb"\r(?!\n)", b"\n", utf8) if b"\r" in utf8 else utf8
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == " "), [])
+    except csv.Error:
+        return []
 
 
-def _transcode(content: bytes) -> bytes | None:
-    from charset_normalizer import from_bytes
-
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    return None if text is None else str(text).encode()
-
-
-def _header_position(lines: list[bytes], names: Collection[str]) -> int:
-    wanted = set(map(fold, names))
-    scores = []
-    for line in map(bytes.decode, lines):
-        cells = {*re.split(r'[,;\t|"]', line), *line.split('"')}
-        scores.append((len(wanted.intersection(map(fold, cells))), bool(line.strip())))
-    return scores.index(max(scores)) if scores else 0
-
-
-def _delimiter(sample: str, names: Collection[str]) -> str:
-    from clevercsv import Detector
-
-    if fold(sample.partition("\n")[0]) in map(fold, names):
-        return "\t"  # the header is one node's name, so neither spaces nor commas divide cells
-    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
-    return dialect.delimiter if dialect and dialect.delimiter else ","
+def _find_header(head: list[str], wanted: set[str], delimiters: tuple[str, ...]) -> tuple[int, int, tuple[str, ...]]:
+    """How many names the best line holds, its position, and the delimiters under which it holds them."""
+    first = next((position for position, line in enumerate(head) if line.strip()), 0)
+    # Spaces come last: they would find the names in a title's sentence too.
+    groups = [tuple(mark for mark in delimiters if (mark == " ") == spaces) for spaces in (False, True)]
+    best = 0, first, delimiters
+    for marks in filter(None, groups):
+        for position in range(first, len(head)):
+            lines = [head[position].removeprefix("# "), *head[position + 1 :]]
+            found = {mark: len(wanted.intersection(map(fold, _split(lines, mark)))) for mark in marks}
+            if (most := max(found.values())) > best[0]:
+                best = most, position, tuple(mark for mark in marks if found[mark] == most)
+            if best[0] == len(wanted):
+                return best
+    return best
 
 
-def _scan(path: Path, content: bytes, titles: int, delimiter: str) -> tuple[bytes, list[int], list[int]]:
-    """The content without titles and empty rows, and each remaining row's line and number of cells.
+def _records(table: Table, stream: IO[str], wanted: set[str], delimiters: tuple[str, ...]) -> Records:
+    label, head = table.label, list(islice(stream, SAMPLE_LINES))
+    found, titles, candidates = _find_header(head, wanted, delimiters)
+    # A level or a number may happen to equal one name, so with columns stated a header must hold them all.
+    headless = bool(table.columns) and found < len(wanted) - len(table.rename)
+    if headless:
+        found, titles, candidates = 0, 0, delimiters
+    elif head and head[titles].startswith("# ") and not any(name.startswith("#") for name in wanted):
+        head[titles] = head[titles][2:]  # numpy.savetxt writes the header as a comment
+    if found and fold(head[titles].strip().strip('"')) in wanted:
+        delimiter = "\t"  # the header is one name, so neither spaces nor commas divide cells
+    elif len(candidates) == 1:
+        delimiter = candidates[0]
+    else:
+        delimiter = delimiter_of("".join(head[titles : titles + 20]), candidates)
+    rows = _scan(label, chain(head[titles:], stream), titles, delimiter, table.skip_empty)
+    first = list(islice(rows, SAMPLE_ROWS))
+    if len(first) < 2 - headless:
+        raise InputError(f"{label}: the file has no rows of data under a header.")
+    sample = [_split([text], delimiter) for _, _, text in first]
+    if headless:
+        header, origin = stated_header(table, first[0][1]), "the columns' names"
+    else:
+        origin = f"the header on line {first.pop(0)[0]}"
+        header = _aligned_header(sample.pop(0), sample, first)
+    sample = [cells for cells in sample if len(cells) == len(header)]
+    return Records(
+        header, delimiter, sample, _blocks(label, chain(first, rows), len(header), origin, delimiter, sample)
+    )
 
-    pandas cannot tell us these: it pads short rows in silence, and counts rows rather than lines.
+
+def _scan(label: str, lines: Iterator[str], number: int, delimiter: str, skip_empty: bool) -> Iterator[Row]:
+    """The rows, without empty lines. `number` is the count of lines before them.
+
+    pandas cannot tell us a row's line or its number of cells: it pads short rows in silence.
     """
-    separator, quote = ord(delimiter), ord('"')
-    padding = delimiter.encode() + b" \t\r\n"
-    stream = io.BytesIO(content)
-    cuts = [sum(map(len, islice(stream, titles)))]  # where the stretches to keep begin and end, in turn
-    lines, widths = [], []
-    number = titles + 1
-    for line in stream:
-        if quote not in line:
-            span, width = 1, line.count(separator) + 1 if line.lstrip(padding) else 0
-        else:
-            begin = stream.tell() - len(line)
-            reader = csv.reader(map(bytes.decode, chain([line], stream)), delimiter=delimiter, strict=True)
+    padding = " \t\n" + delimiter
+    for line in lines:
+        number += 1
+        if delimiter == " ":
+            line = line.strip(" \n") + "\n"
+        if '"' in line or delimiter == " ":
+            parts = [line]
+            reader = csv.reader(
+                chain([line], _noted(lines, parts)), delimiter=delimiter, strict=True, skipinitialspace=delimiter == " "
+            )
             try:
                 cells = next(reader)
             except csv.Error:
-                raise InputError(f"{path}, line {number}: a quote does not close at the end of a cell.") from None
-            span, width = reader.line_num, len(cells) if any(map(str.strip, cells)) else 0
-        if width:
-            lines.append(number)
-            widths.append(width)
-        else:
-            cuts += [stream.tell() - len(line) if span == 1 else begin, stream.tell()]
-        number += span
-    stretches = zip(cuts[::2], [*cuts[1::2], len(content)], strict=True)
-    return b"".join([content[begin:end] for begin, end in stretches]), lines, widths
+                raise InputError(f"{label}, line {number}: a quote does not close at the end of a cell.") from None
+            if any(map(str.strip, cells)) or (cells and not skip_empty):
+                yield number, len(cells), "".join(parts)
+            number += len(parts) - 1
+        elif line.lstrip(padding) or (delimiter in line and not skip_empty):
+            yield number, line.count(delimiter) + 1, line
 
 
-def _aligned_header(records: Records) -> list[str]:
+def _noted(lines: Iterator[str], taken: list[str]) -> Iterator[str]:
+    for line in lines:
+        taken.append(line)
+        yield line
+
+
+def _aligned_header(header: list[str], sample: list[list[str]], rows: list[Row]) -> list[str]:
     """The header, with a blank name for a column of row names or for a delimiter that ends every row."""
-    header, sample = records.header, records.sample(SAMPLE_LINES)
     widths = {len(cells) for cells in sample}
     if widths == {len(header) - 1} and not header[-1].strip():
         return header[:-1]
@@ -149,16 +152,31 @@ def _aligned_header(records: Records) -> list[str]:
         return [*header, ""]
     # R's write.table names no column for its row names, which it quotes or else counts from one.
     counted = [cells[0] for cells in sample] == [str(number + 1) for number in range(len(sample))]
-    quoted = all(line.startswith(b'"') for line in islice(records.body(), SAMPLE_LINES))
+    quoted = all(text.startswith('"') for _, _, text in rows)
     distinct = len({cells[0] for cells in sample}) == len(sample)
     return ["", *header] if counted or (quoted and distinct) else header
 
 
-def _refuse_totals(path: Path, records: Records) -> None:
+def _blocks(
+    label: str, rows: Iterator[Row], width: int, origin: str, delimiter: str, sample: list[list[str]]
+) -> Iterator[tuple[tuple[int, ...], bytes]]:
+    count, following = 0, list(islice(rows, 1))
+    while following:
+        block, following = [*following, *islice(rows, chunk_rows(width) - 1)], list(islice(rows, 1))
+        lines, widths, texts = zip(*block, strict=True)
+        if widths.count(width) < len(widths):
+            line, own, _ = next(row for row in block if row[1] != width)
+            raise InputError(
+                f"{label}, line {line}: the row has {own} cell{'s' * (own != 1)}, where {width} are expected "
+                f"from {origin}."
+            )
+        count += len(block)
+        if not following and count > 1 and _is_totals(_split(texts[-1:], delimiter), sample[: count - 1]):
+            raise InputError(f"{label}, line {lines[-1]}: the last row holds totals, not data. Remove it.")
+        yield lines, "".join(texts).encode()
+
+
+def _is_totals(last: list[str], earlier: list[list[str]]) -> bool:
     """A spreadsheet's closing row of sums would pass for one wild observation."""
-    last_line = records.content[records.content.rfind(b"\n", 0, -1) + 1 :].decode()
-    labels = _TOTALS.intersection(fold(cell.strip('"\r\n: ')) for cell in last_line.split(records.delimiter))
-    if labels and len(records.lines) > 1:
-        earlier = records.sample(min(SAMPLE_LINES, len(records.lines) - 1))
-        if labels.isdisjoint(fold(cell) for cells in earlier for cell in cells):
-            raise InputError(f"{path}, line {records.lines[-1]}: the last row holds totals, not data. Remove it.")
+    labels = _TOTALS.intersection(fold(cell.strip(": ")) for cell in last)
+    return bool(labels) and labels.isdisjoint(fold(cell) for cells in earlier for cell in cells)

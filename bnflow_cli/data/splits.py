@@ -3,15 +3,15 @@
 import hashlib
 import json
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bnflow_cli.data.simulate import simulate
-from bnflow_cli.data.tables import Source, is_text, read_table, source_of
-from bnflow_cli.errors import InputError
+from bnflow_cli.data.tables import Source, Table, is_text, read_table, source_of
+from bnflow_cli.errors import InputError, did_you_mean
 from bnflow_cli.graph.spec import Spec
 
 SIMULATED_ROWS = {"train": 10_000, "valid": 5_000, "test": 5_000}
@@ -40,6 +40,7 @@ def make_splits(
     data: Source | None = None,
     valid: Source | None = None,
     test: Source | None = None,
+    rename: Mapping[str, str] | None = None,
     split_seed: int = 0,
     train_size: int | None = None,
     text: bool = False,
@@ -60,14 +61,21 @@ def make_splits(
     data = spec.data if data is None else data
     if data is None and not spec.complete:
         raise InputError(f"the graph {spec.name!r} has no data. Pass --data FILE, or give every node a distribution.")
-    mixed = [name for name in names if spec.types.get(name) == "categorical"]
-    table = None if data is None else read_table(data, names, text=text, mixed=mixed)
-    words = [] if table is None else [name for name in names if is_text(table[name])]
-    given = {
-        part: read_table(rows, names, text=words)
-        for part, rows in (("valid", valid), ("test", test))
+    files = {
+        part: replace(Table.of(rows, rename, spec.na, spec.columns), skip_empty=True)
+        for part, rows in (("data", data), ("valid", valid), ("test", test))
         if rows is not None
     }
+    if sum(file.is_stdin for file in files.values()) > 1:
+        raise InputError("only one of --data, --valid and --test can be -, as there is one stdin.")
+    for old, new in (rename or {}).items():
+        if new not in spec.dag.parents:
+            hint = " The column comes first." if old in spec.dag.parents else did_you_mean(new, spec.dag.nodes)
+            raise InputError(f"--rename {old}={new}: the graph {spec.name!r} has no node {new!r}.{hint}")
+    mixed = [name for name in names if spec.types.get(name) == "categorical"]
+    table = None if data is None else read_table(files.pop("data"), names, text=text, mixed=mixed)
+    words = [] if table is None else [name for name in names if is_text(table[name])]
+    given = {part: read_table(file, names, text=words) for part, file in files.items()}
     if table is None:
         parts = {
             part: simulate(spec, rows, (split_seed, stream))
