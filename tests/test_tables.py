@@ -2,9 +2,11 @@ import gzip
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
-from bnflow_cli.data.tables import MissingColumns, read_table
+from bnflow_cli.data import sources
+from bnflow_cli.data.tables import MissingColumns, Table, read_chunks, read_table
 from bnflow_cli.errors import InputError
 
 NAMES = ["rain", "größe"]
@@ -14,9 +16,9 @@ EXPECTED = [[40, 1.5], [41.5, -2.25], [0.001, 3]]
 
 @pytest.fixture
 def read(tmp_path):
-    def read_content(content, names=NAMES, keep=(), file="crops.csv"):
+    def read_content(content, names=NAMES, keep=(), file="crops.csv", **options):
         (tmp_path / file).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(tmp_path / file, names, keep)
+        return read_table(Table(tmp_path / file, **options), names, keep)
 
     return read_content
 
@@ -25,6 +27,10 @@ SAVED_FORMS = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
     "spaces": CLEAN.replace(",", " "),
+    "aligned": "  " + CLEAN.replace(",", "   ").replace("\n", " \n  "),
+    "savetxt": "# " + CLEAN.replace(",", " "),
+    "title with the names": "größe and rain\n" + CLEAN,
+    "decomposed accents": CLEAN.replace("ö", "o\N{COMBINING DIAERESIS}"),
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
@@ -43,7 +49,7 @@ SAVED_FORMS = {
 
 @pytest.mark.parametrize("form", SAVED_FORMS)
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, form):
-    frame = read(SAVED_FORMS[form], keep=["id"])
+    frame = read(SAVED_FORMS[form], keep=["id"], skip_empty=True)
     assert list(frame) == [*NAMES, "id"]
     assert frame[NAMES].to_numpy().tolist() == EXPECTED
     assert frame["id"].tolist() == ["007", "008", "009"]
@@ -116,7 +122,14 @@ def test_what_cannot_be_read_safely_is_named(read, content, message):
         read(content, ["a", "b"])
 
 
-@pytest.mark.parametrize(("file", "message"), [("a.npy", "Save the table as CSV"), ("a.gz", "Not a gzipped")])
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        ("a.pkl", "Save the table as CSV"),
+        ("a.gz", "Not a gzipped"),
+        *((f"a.{kind}", f"as a .{kind} file") for kind in ("npy", "xlsx", "parquet")),
+    ],
+)
 def test_other_formats_are_refused(read, file, message):
     with pytest.raises(InputError, match=message):
         read(CLEAN, file=file)
@@ -136,3 +149,71 @@ def test_a_frame_is_matched_like_a_file():
     assert (frame["id"].tolist(), given.attrs) == (["x", "y"], {})
     with pytest.raises(InputError, match="the data frame, row 9, column 'id'"):
         read_table(given, ["id"])
+
+
+def test_short_utf8_is_not_taken_for_windows_text(read):
+    assert read("Ú,b\n1,2\n", ["Ú"]).to_numpy().tolist() == [[1]]
+
+
+def test_a_row_of_empty_cells_is_a_row_but_an_empty_line_is_not(read):
+    assert read("a,b\n1,2\n,\n\n3,4\n", ["a"]).index.tolist() == [2, 3, 5]
+    assert read('a\n1\n""\n\n3\n', ["a"]).index.tolist() == [2, 3, 5]
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_nodes(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "crops.xlsx") as book:
+        pd.DataFrame({"notes": ["rain"]}).to_excel(book, sheet_name="about")
+        rows = pd.DataFrame(EXPECTED, columns=NAMES).assign(id=[7, 8, 9], bad=[1, "oops", 2])
+        rows.to_excel(book, sheet_name="rows", startrow=2, startcol=1)
+    frame = read_table(path, NAMES, ["id"])
+    assert (frame[NAMES].to_numpy().tolist(), frame["id"].tolist()) == (EXPECTED, ["7", "8", "9"])
+    with pytest.raises(InputError, match="line 5, column 'bad': 'oops'"):
+        read_table(path, [*NAMES, "bad"])
+
+
+def test_parquet_keeps_gaps_text_and_long_ids(tmp_path):
+    columns = {"id": [2**60 + 1, None], "Rain": [None, 2], "soil": ["clay", None]}
+    pl.DataFrame(columns).write_parquet(path := tmp_path / "[a].parquet")
+    frame = read_table(path, ["rain", "soil"], ["id"], text=True)
+    assert frame.astype(object).fillna("?").to_numpy().tolist() == [["?", "clay", 2**60 + 1], [2, "?", "?"]]
+
+
+def test_an_array_needs_its_columns_named(tmp_path):
+    np.save(path := tmp_path / "a.npy", np.array(EXPECTED)[:, ::-1])
+    assert read_table(Table(path, columns=NAMES[::-1]), NAMES).to_numpy().tolist() == EXPECTED
+    for columns, message in (((), "--columns"), (["rain"], "has 2 columns, but 1 are named")):
+        with pytest.raises(InputError, match=message):
+            read_table(Table(path, columns=columns), NAMES)
+    np.save(path, pd.DataFrame(EXPECTED, columns=NAMES).to_records())
+    assert read_table(path, NAMES).to_numpy().tolist() == EXPECTED
+
+
+@pytest.mark.parametrize("content", [CLEAN, CLEAN.partition("\n")[2], CLEAN.partition("\n")[2].replace(",", "\t")])
+def test_stated_columns_serve_only_where_there_is_no_header(read, content):
+    assert read(content, columns=["größe", "id", "rain"]).to_numpy().tolist() == EXPECTED
+
+
+def test_rename(read):
+    content = "Title\nRain (mm),a,b\n1,2,3\n"
+    assert read(content, ["a", "b"], rename={"rain (mm)": "a"}).to_numpy().tolist() == [[1, 3]]
+    assert read(content, ["a", "b"], rename={"a": "b", "b": "a"}).to_numpy().tolist() == [[3, 2]]
+    with pytest.raises(InputError, match=r"no column 'Rain mm'\. Did you mean 'Rain \(mm\)'"):
+        read(content, ["a", "c"], rename={"Rain mm": "c"})
+
+
+def test_declared_codes_are_missing_however_the_number_is_written(read):
+    frame = read("a;b\n-999;?\n-999,00;2,5\n-99;None\n", ["a", "b"], na=["-999", "?"])
+    np.testing.assert_equal(frame.to_numpy(), [[np.nan, np.nan], [np.nan, 2.5], [-99, np.nan]])
+
+
+def test_chunks_read_like_the_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "CHUNK_CELLS", 1)
+    table = pd.DataFrame({"x": np.arange(1500.0), "late": [None] * 1499 + ["clay"], "mix": ["1"] * 1499 + ["2+"]})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    pl.DataFrame(table.astype(object).where(table.notna(), None).to_dict("list")).write_parquet(tmp_path / "a.parquet")
+    for source, where in ((tmp_path / "a.csv", "line 1501"), (tmp_path / "a.parquet", "row 1500"), (table, "row 1499")):
+        assert [len(chunk) for chunk in read_chunks(source, ["x"])] == [200] * 7 + [100]
+        whole = read_table(source, list(table), text=True, mixed=["mix"])
+        pd.testing.assert_frame_equal(whole.reset_index(drop=True), table)
+        with pytest.raises(InputError, match=f"{where}, column 'mix': '2\\+' is not a number"):
+            read_table(source, list(table), text=True)

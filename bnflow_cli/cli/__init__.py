@@ -11,10 +11,10 @@ import typer
 from bnflow_cli import progress
 from bnflow_cli.cli import bench, graph, invert, latents, listing, query, report, sample, score, train
 from bnflow_cli.errors import InputError, RunFailed
+from bnflow_cli.text import printable
 
 app = typer.Typer(
     help="Fit normalizing flows that follow a Bayesian network. Commands pass runs to each other through pipes.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -23,16 +23,38 @@ for module in (train, invert, report, sample, score, latents, query, graph, list
     app.command(module.NAME)(module.command)
 
 
+class _Message(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        # A name from a file must not steer the terminal.
+        return "bnflow: " + "\n".join(map(printable, record.getMessage().split("\n")))
+
+
+def _run(log: logging.Logger) -> int:
+    try:
+        return app(sys.argv[1:] or ["--help"], prog_name="bnflow", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        message = error.format_message()
+        stop = "" if message.endswith((".", "?", ")")) else "."
+        log.error("%s%s See '%s --help'.", message, stop, context.command_path if context else "bnflow")
+        return 2
+    except (InputError, RunFailed) as error:
+        log.error("%s", error)
+        return 2 if isinstance(error, InputError) else 1
+    except OSError as error:
+        log.error("%s%s.", f"{error.filename}: " if error.filename else "", error.strerror or error)
+        return 1
+    except MemoryError:
+        log.error("out of memory. Use fewer rows, or a smaller model.")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
 def main() -> None:
     log, handler = logging.getLogger("bnflow"), logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("bnflow: %(message)s"))
+    handler.setFormatter(_Message())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     progress.enabled = True
-    try:
-        app(prog_name="bnflow")
-    except (InputError, RunFailed) as error:
-        log.error("%s", error)
-        sys.exit(2 if isinstance(error, InputError) else 1)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    sys.exit(_run(log))

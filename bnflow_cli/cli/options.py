@@ -7,12 +7,14 @@ import logging
 import os
 import stat
 import sys
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from bnflow_cli.errors import InputError
+from bnflow_cli.text import unguarded
 
 
 class Formats(StrEnum):
@@ -102,16 +104,18 @@ def _piped_runs() -> list[str]:
         raise InputError(f"stdin: expected CSV or JSON lines with a column 'run'. {advice}") from None
     if not any(names):
         raise InputError(f"stdin holds no runs; did the command before this one fail? {advice}")
-    return [str(name) for name in names if name]
+    return [unguarded(str(name)) for name in names if name]
 
 
-def chosen_runs(names: list[str] | None, every: bool, all_by_default: bool = False) -> list[str] | None:
-    """None stands for every stored run."""
+def chosen_runs(
+    names: list[str] | None, every: bool, all_by_default: bool = False, tables: Iterable[str | None] = ()
+) -> list[str] | None:
+    """None stands for every stored run. If one of `tables` is `-`, stdin holds that table and no runs."""
     if names and every:
         raise InputError("give either runs or --all.")
     if names or every:
         return names or None
-    if _is_piped():
+    if "-" not in tables and _is_piped():
         return _piped_runs()
     if all_by_default:
         logging.getLogger("bnflow").info("Using all stored runs.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -10,11 +11,15 @@ import typer
 
 from bnflow_cli.cli.options import Formats
 from bnflow_cli.errors import RunFailed
+from bnflow_cli.text import FORMULA, guarded, printable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 MOST_TERMINAL_ROWS = 200
+FAST_CSV_CELLS = 50_000  # from here on, polars' faster writer repays the time that it takes to import
+
+_MARKDOWN = re.compile(r"[\\|<>\[\]*`~$&]|\b_|_\b")
 
 
 def _cell(value: Any) -> str:
@@ -23,19 +28,26 @@ def _cell(value: Any) -> str:
     if pd.isna(value):
         return ""
     if not isinstance(value, float):
-        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+        return printable(str(value))
     if value.is_integer() and abs(value) < 1e15:
         return f"{value:.0f}"
     return f"{value:.3f}" if 0.01 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
-def _terminal(table: "DataFrame", shown: Sequence[str] | None) -> None:
+def _terminal(chunks: "Iterable[DataFrame]", shown: Sequence[str] | None, hidden: Sequence[str]) -> None:
+    import pandas as pd
     from rich import box
     from rich.cells import cell_len
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
+    parts, total = [], 0
+    for chunk in chunks:
+        if total < MOST_TERMINAL_ROWS:
+            parts.append(chunk)
+        total += len(chunk)
+    table = pd.concat(parts).drop(columns=list(hidden))
     if shown is not None:
         table = table[[name for name in shown if name in table and table[name].notna().any()]]
     console = Console()
@@ -65,22 +77,48 @@ def _terminal(table: "DataFrame", shown: Sequence[str] | None) -> None:
         for row in zip(*(cells[name][1:] for name in group), strict=True):
             drawn.add_row(*map(Text, row))
         console.print(drawn, *[""] * (group is not groups[-1]))
-    if len(table) > MOST_TERMINAL_ROWS:
-        console.print(
-            f"... and {len(table) - MOST_TERMINAL_ROWS:,} more rows. Redirect the output, or add --format csv."
-        )
+    if total > MOST_TERMINAL_ROWS:
+        console.print(f"... and {total - MOST_TERMINAL_ROWS:,} more rows. Redirect the output, or add --format csv.")
 
 
 def _markup(table: "DataFrame", style: Formats) -> str:
-    from tabulate import tabulate
+    from tabulate import LATEX_ESCAPE_RULES, tabulate
 
-    escapes = str.maketrans({c: f"\\{c}" for c in "\\|<>[]*`"} if style == Formats.markdown else {})
-    header, *rows = (
-        [_cell(value).translate(escapes) for value in row] for row in [table.columns, *table.astype(object).to_numpy()]
-    )
+    # After the \\ that ends a row, LaTeX would take [ and * for its arguments.
+    latex = str.maketrans(LATEX_ESCAPE_RULES | {"[": "{[}", "*": "{*}", "|": r"\textbar{}"})
+
+    def escaped(value: Any) -> str:
+        return _MARKDOWN.sub(r"\\\g<0>", _cell(value)) if style == Formats.markdown else _cell(value).translate(latex)
+
+    header, *rows = (list(map(escaped, row)) for row in [table.columns, *table.astype(object).to_numpy()])
     aligned = ["right" if dtype.kind in "iuf" else "left" for dtype in table.dtypes]
-    layout = "pipe" if style == Formats.markdown else "latex_booktabs"
-    return tabulate(rows, header, tablefmt=layout, disable_numparse=True, colalign=aligned)
+    if style == Formats.markdown:
+        return tabulate(rows, header, tablefmt="pipe", disable_numparse=True, colalign=aligned)
+    lines = [" & ".join(row) + r" \\" for row in (header, *rows)]
+    begin = rf"\begin{{tabular}}{{{''.join(side[0] for side in aligned)}}}"
+    return "\n".join([begin, r"\toprule", lines[0], r"\midrule", *lines[1:], r"\bottomrule", r"\end{tabular}"])
+
+
+def _csv(table: "DataFrame", header: bool) -> bytes:
+    """Every number reads back exactly, and no text is a formula to a spreadsheet."""
+    table = table.rename(columns=lambda name: guarded(str(name)))
+    for name, dtype in table.dtypes.items():
+        if dtype.kind not in "biuf" and any(isinstance(cell, str) and FORMULA.match(cell) for cell in set(table[name])):
+            table[name] = table[name].map(lambda cell: guarded(cell) if isinstance(cell, str) else cell)
+    if table.size < FAST_CSV_CELLS:
+        return table.to_csv(index=False, header=header, lineterminator="\n").encode(errors="surrogateescape")
+    import numpy as np
+    import polars as pl
+
+    columns = [
+        pl.Series(str(name), column.to_numpy(), nan_to_null=True)
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+        else pl.Series(str(name), column.astype("str").to_numpy(object, na_value=None).tolist(), pl.String).replace(
+            "", None
+        )
+        for name, column in table.items()
+    ]
+    return pl.DataFrame(columns).write_csv(include_header=header).encode()
 
 
 def _json_lines(table: "DataFrame") -> str:
@@ -88,25 +126,30 @@ def _json_lines(table: "DataFrame") -> str:
     return "".join(json.dumps(row) + "\n" for row in table.astype(object).where(known, None).to_dict("records"))
 
 
-def emit(tables: "DataFrame | Iterable[DataFrame]", style: Formats | None, shown: Sequence[str] | None = None) -> None:
-    """Print a table, whole or as its chunks come. A terminal gets only the columns in `shown` that have values."""
+def emit(
+    tables: "DataFrame | Iterable[DataFrame]",
+    style: Formats | None,
+    shown: Sequence[str] | None = None,
+    hidden: Sequence[str] = (),
+) -> None:
+    """Print a table, whole or as its chunks come.
+
+    A terminal gets only the columns in `shown` that have values, and none of those in `hidden`.
+    """
     import pandas as pd
 
     chunks = [tables] if isinstance(tables, pd.DataFrame) else tables
     style = style or (Formats.table if sys.stdout.isatty() else Formats.csv)
     try:
         if style == Formats.table:
-            _terminal(pd.concat(chunks), shown)
+            _terminal(chunks, shown, hidden)
         elif style in (Formats.markdown, Formats.latex):
             sys.stdout.buffer.write(f"{_markup(pd.concat(chunks), style)}\n".encode())
         else:
             for number, chunk in enumerate(chunks):
-                text = (
-                    _json_lines(chunk)
-                    if style == Formats.jsonl
-                    else chunk.to_csv(index=False, header=not number, lineterminator="\n")
+                sys.stdout.buffer.write(
+                    _json_lines(chunk).encode() if style == Formats.jsonl else _csv(chunk, not number)
                 )
-                sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
         sys.stdout.flush()
     except OSError as error:
         # Python flushes stdout again as it exits, and would report the same error.

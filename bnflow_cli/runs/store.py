@@ -6,9 +6,10 @@ import json
 import os
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -17,6 +18,8 @@ from typing import Any
 from bnflow_cli.errors import InputError, RunFailed
 
 FORMAT = 1
+_PROBE_BYTES = 2**20  # about a run's size
+_ABANDONED_AFTER = 24 * 3600  # seconds
 PathLike = str | os.PathLike[str]
 
 
@@ -58,8 +61,13 @@ def _draft(parent: Path, files: Mapping[str, bytes]) -> Iterator[Path]:
 
 
 def check_writable(folder: Path) -> None:
+    """Before training: is there room for a run? Drafts that a killed process left are cleared away first."""
     try:
-        with _draft(folder, {"probe": b"probe"}):
+        for draft in folder.glob(".draft-*"):
+            with suppress(FileNotFoundError):  # another command has just finished with it
+                if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER:
+                    shutil.rmtree(draft, ignore_errors=True)
+        with _draft(folder, {"probe": os.urandom(_PROBE_BYTES)}):
             pass
     except OSError as error:
         raise InputError(
@@ -74,6 +82,8 @@ def save(folder: Path, files: Mapping[str, bytes]) -> None:
             try:
                 draft.rename(folder)
             except OSError:
+                if not folder.is_dir():
+                    raise
                 for name in files:
                     (draft / name).replace(folder / name)
     except OSError as error:
