@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from bnflow_cli.data.cells import parse_number
 from bnflow_cli.data.columns import Column, Columns
-from bnflow_cli.data.tables import parse_number
 from bnflow_cli.errors import InputError, did_you_mean
 from bnflow_cli.graph.spec import located
 from bnflow_cli.ranges import parse_range

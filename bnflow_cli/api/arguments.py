@@ -19,7 +19,7 @@ Runs = PathLike | Iterable[PathLike] | pd.DataFrame
 
 
 def as_spec(graph: Graph, adjacency: str | None = None, drop_edges: str | Iterable[str] = ()) -> Spec:
-    drop_edges = as_list(drop_edges)
+    drop_edges = as_list(drop_edges or ())
     if isinstance(graph, Spec):
         if drop_edges:
             raise InputError("drop_edges applies to a graph as it is read, not to a Spec.")
@@ -32,7 +32,9 @@ def as_spec(graph: Graph, adjacency: str | None = None, drop_edges: str | Iterab
 def with_reading(spec: Spec, na: Any = (), columns: str | Sequence[str] | None = None) -> Spec:
     """`--na` and `--columns` join the spec, so that a run reads later tables as it read its own."""
     return replace(
-        spec, na=tuple(dict.fromkeys([*spec.na, *na_codes(na)])), columns=column_names(columns or spec.columns)
+        spec,
+        na=tuple(dict.fromkeys([*spec.na, *na_codes(() if na is None else na)])),
+        columns=column_names(columns or spec.columns),
     )
 
 

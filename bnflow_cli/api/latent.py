@@ -7,7 +7,7 @@ from torch import Tensor
 
 from bnflow_cli.analysis.collapse import posterior_moments, true_activity
 from bnflow_cli.analysis.information import mutual_information
-from bnflow_cli.api.arguments import Runs, as_list, as_runs
+from bnflow_cli.api.arguments import Runs, as_list, as_runs, as_table
 from bnflow_cli.data.frames import beside
 from bnflow_cli.data.simulate import simulate
 from bnflow_cli.data.tables import MissingColumns, Source, read_table
@@ -21,7 +21,7 @@ MI_ROWS, FEWEST_MI_ROWS = 10_000, 200
 
 
 def _posteriors(model: Trained, data: Source, keep: Sequence[str]) -> pd.DataFrame:
-    table, names = read_table(data, model.columns.names, keep), model.spec.dag.latents
+    table, names = read_table(as_table(data, model.spec), model.columns.names, keep), model.spec.dag.latents
     values = model.columns.encode(table)[0]
     whole, figures = ~np.isnan(values).any(1), np.full((len(table), len(names), 2), np.nan)
     if whole.any():
@@ -38,7 +38,7 @@ def _true_rows(model: Trained, data: Source | None) -> pd.DataFrame:
             raise InputError(f"{need}: give --data with a column for each, as the graph cannot simulate them.")
         return simulate(model.spec, MI_ROWS, 0)
     try:
-        table = read_table(data, model.spec.dag.nodes).dropna()
+        table = read_table(as_table(data, model.spec), model.spec.dag.nodes).dropna()
     except MissingColumns as error:
         raise InputError(f"{need}, and the table has no column for {error.names[0]!r}.") from None
     if len(table) < FEWEST_MI_ROWS:

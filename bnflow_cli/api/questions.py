@@ -6,7 +6,7 @@ import pandas as pd
 
 from bnflow_cli.analysis.clauses import Clauses, parse_clauses
 from bnflow_cli.analysis.queries import Network, settings_of
-from bnflow_cli.api.arguments import Runs, as_list, as_runs
+from bnflow_cli.api.arguments import Runs, as_list, as_runs, as_table
 from bnflow_cli.data.frames import beside
 from bnflow_cli.data.tables import Source, read_table
 from bnflow_cli.errors import InputError
@@ -109,8 +109,10 @@ def query(
     usual = DRAWS if impute is None else IMPUTED_COPIES if draws else DRAWS_PER_ROW
     answers = []
     for run in as_runs(runs, results):
-        network, count = _network(Trained.load(run, device), seed), usual if n is None else n
+        model = Trained.load(run, device)
+        network, count = _network(model, seed), usual if n is None else n
         names, source = network.columns.names, impute if counterfactual is None else counterfactual
+        source = None if source is None else as_table(source, model.spec)
         table = None if source is None else read_table(source, names, as_list(keep), text=network.columns.text)
         fewest, most = (
             1 if draws else 100,

@@ -1,5 +1,5 @@
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -7,10 +7,9 @@ import pandas as pd
 import torch
 
 from bnflow_cli.analysis.node_fit import diagnose
-from bnflow_cli.api.arguments import Runs, as_list, as_runs
-from bnflow_cli.api.rows import CHUNK_CELLS
+from bnflow_cli.api.arguments import Runs, as_list, as_runs, as_table
 from bnflow_cli.data.frames import beside
-from bnflow_cli.data.tables import Source, place, read_table, source_of
+from bnflow_cli.data.tables import Source, place, read_chunks, source_of
 from bnflow_cli.errors import InputError
 from bnflow_cli.runs.store import PathLike
 from bnflow_cli.runs.trained import Trained
@@ -53,10 +52,19 @@ def _log_probs(model: Trained, table: pd.DataFrame, by_node: bool) -> pd.DataFra
     return pd.DataFrame(found, table.index, labels)
 
 
-def _summary(model: Trained, table: pd.DataFrame) -> pd.DataFrame:
-    columns, spec, whole = model.columns, model.spec, table.dropna().head(SUMMARY_ROWS)
+def _first_whole_rows(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    parts = []
+    for chunk in chunks:
+        parts.append(chunk.dropna())
+        if sum(map(len, parts)) >= SUMMARY_ROWS:
+            break
+    return pd.concat(parts).head(SUMMARY_ROWS)
+
+
+def _summary(model: Trained, whole: pd.DataFrame) -> pd.DataFrame:
+    columns, spec = model.columns, model.spec
     if len(whole) < 2:
-        raise InputError(f"{source_of(table)}: --summary needs at least two whole rows.")
+        raise InputError(f"{source_of(whole)}: --summary needs at least two whole rows.")
     terms = _log_probs(model, whole, by_node=True).to_numpy()[:, 1:]
     figures: dict[str, Any] = {"node": columns.names, "nll": -terms.mean(0), "excess": np.nan}
     if spec.complete and set(columns.kinds.values()) <= {"real", "positive"}:
@@ -67,9 +75,9 @@ def _summary(model: Trained, table: pd.DataFrame) -> pd.DataFrame:
     return beside(figures, diagnose(_with_node_terms(model), model.structure, rows, np.array(columns.level_counts) > 0))
 
 
-def score(
-    runs: Runs | None = "latest",
-    data: Source | None = None,
+def score_chunks(
+    runs: Runs | None,
+    data: Source | None,
     *,
     keep: str | Iterable[str] = (),
     by_node: bool = False,
@@ -77,30 +85,35 @@ def score(
     device: str = "cpu",
     backend: str | None = None,
     results: PathLike | None = None,
-) -> pd.DataFrame:
+) -> Iterator[pd.DataFrame]:
+    """`score`, a bounded number of rows at a time."""
+    if data is None:
+        raise InputError("score needs the rows to score: pass data.")
+    keep = list(dict.fromkeys(as_list(keep)))
+    if keep and summary:
+        raise InputError("--keep does not go with --summary, which has no row for each of the file's.")
+    models = {str(run.folder): Trained.load(run, device, backend) for run in as_runs(runs, results)}
+    # The chunks go under one header, even where the runs have different nodes.
+    nodes = dict.fromkeys(name for model in models.values() for name in model.columns.names if by_node)
+    labels = ["log_prob", *(f"log_prob_{name}" for name in nodes)]
+    for run, model in models.items():
+        chunks = read_chunks(as_table(data, model.spec), model.columns.names, keep, model.columns.text)
+        if summary:
+            yield beside({"run": run}, _summary(model, _first_whole_rows(chunks)))
+            continue
+        gaps = rows = 0
+        for table in chunks:
+            found = _log_probs(model, table, by_node).reindex(columns=labels)
+            gaps, rows = gaps + int(found["log_prob"].isna().sum()), rows + len(table)
+            yield beside({"run": run}, table[keep], found)
+        if gaps:
+            logging.getLogger("bnflow").warning("%d of %d rows have an empty cell, and so no log_prob.", gaps, rows)
+
+
+def score(runs: Runs | None = "latest", data: Source | None = None, **options: Any) -> pd.DataFrame:
     """Each row's `log_prob` under each run, in the data's units and order, after the columns in `keep`.
 
     `by_node` adds each node's term. `summary` gives a row for each node instead, on how well it is fitted.
+    The other options are `device`, `backend` and `results`.
     """
-    if data is None:
-        raise InputError("score needs the rows to score: pass data.")
-    keep, scored = list(dict.fromkeys(as_list(keep))), []
-    if keep and summary:
-        raise InputError("--keep does not go with --summary, which has no row for each of the file's.")
-    tables: dict[Any, pd.DataFrame] = {}
-    for run in as_runs(runs, results):
-        model = Trained.load(run, device, backend)
-        names, text = model.columns.names, model.columns.text
-        if (names, text) not in tables:
-            tables[names, text] = read_table(data, names, keep, text=text)
-        table, size = tables[names, text], max(1, CHUNK_CELLS // len(names))
-        if summary:
-            scored.append(beside({"run": str(run.folder)}, _summary(model, table)))
-            continue
-        found = pd.concat(_log_probs(model, table.iloc[at : at + size], by_node) for at in range(0, len(table), size))
-        if gaps := int(found["log_prob"].isna().sum()):
-            logging.getLogger("bnflow").warning(
-                "%d of %d rows have an empty cell, and so no log_prob.", gaps, len(table)
-            )
-        scored.append(beside({"run": str(run.folder)}, table[keep], found))
-    return pd.concat(scored, ignore_index=True)
+    return pd.concat(score_chunks(runs, data, **options), ignore_index=True)

@@ -1,10 +1,10 @@
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from bnflow_cli.api.arguments import Graph, as_list, as_spec
+from bnflow_cli.api.arguments import Graph, as_list, as_spec, with_reading
 from bnflow_cli.data.tables import Source
 from bnflow_cli.ranges import Numbers, parse_seeds
 from bnflow_cli.runs import store
@@ -20,6 +20,11 @@ def train(
     data: Source | None = None,
     valid: Source | None = None,
     test: Source | None = None,
+    rename: Mapping[str, str] | None = None,
+    na: Any = (),
+    columns: str | Sequence[str] | None = None,
+    adjacency: str | None = None,
+    drop_edges: str | Iterable[str] = (),
     latent: str | Iterable[str] = (),
     types: Mapping[str, str] | None = None,
     options: Mapping[str, Any] | None = None,
@@ -34,8 +39,8 @@ def train(
     A run that fails has the status "failed", and its reason is logged.
     """
     checked, seeds = make_settings(model, dict(options or {}), settings), parse_seeds(seed)
-    spec = as_spec(graph).with_overrides(as_list(latent), types)
-    dataset = prepare(spec, checked, data=data, valid=valid, test=test)
+    spec = with_reading(as_spec(graph, adjacency, drop_edges), na, columns).with_overrides(as_list(latent), types)
+    dataset = prepare(spec, checked, data=data, valid=valid, test=test, rename=rename)
     folder = store.runs_folder(results)
     store.check_writable(folder)
 

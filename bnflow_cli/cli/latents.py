@@ -2,7 +2,20 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import All, Device, Format, Keep, Plugins, Results, RunNames, chosen_runs
+from bnflow_cli.cli.options import (
+    All,
+    Device,
+    Format,
+    Header,
+    Keep,
+    Na,
+    Plugins,
+    Rename,
+    Results,
+    RunNames,
+    chosen_runs,
+    table_file,
+)
 from bnflow_cli.cli.output import emit
 
 NAME = "latents"
@@ -13,6 +26,9 @@ def command(
     data: Annotated[str | None, typer.Option(metavar="FILE", help="Give these rows' posterior means and sds.")] = None,
     mi: Annotated[bool, typer.Option("--mi", help="Give the mutual information with the true latents.")] = False,
     keep: Keep = None,
+    rename: Rename = None,
+    na: Na = None,
+    columns: Header = None,
     every: All = False,
     device: Device = "cpu",
     plugin: Plugins = None,
@@ -22,5 +38,12 @@ def command(
     """Show how much each latent is used, or infer the latents of a file's rows."""
     from bnflow_cli.api.latent import latents
 
-    table = latents(chosen_runs(runs, every), data=data, mi=mi, keep=keep or (), device=device, results=results)
+    table = latents(
+        chosen_runs(runs, every, tables=[data]),
+        data=table_file(data, rename, na, columns),
+        mi=mi,
+        keep=keep or (),
+        device=device,
+        results=results,
+    )
     emit(table, style, [name for name in table.columns if name != "run" or table["run"].nunique() > 1])

@@ -9,12 +9,15 @@ import stat
 import sys
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bnflow_cli.errors import InputError
 from bnflow_cli.text import unguarded
+
+if TYPE_CHECKING:
+    from bnflow_cli.data.sources import Table
 
 
 class Formats(StrEnum):
@@ -88,6 +91,15 @@ def pairs(given: list[str] | None, option: str) -> dict[str, str]:
             raise InputError(f"{option} {item}: expected NAME=VALUE.")
         found[key] = value
     return found
+
+
+def table_file(file: str | None, rename: list[str] | None, na: list[str] | None, columns: str | None) -> "Table | None":
+    """A table's path with its reading options."""
+    from bnflow_cli.data.sources import Table
+
+    if file is None and (rename or na or columns):
+        raise InputError("--rename, --na and --columns say how to read a table, and none was given.")
+    return None if file is None else Table.of(file, pairs(rename, "--rename"), na or (), columns or ())
 
 
 def _is_piped() -> bool:

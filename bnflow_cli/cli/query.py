@@ -2,7 +2,20 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import All, Device, Format, Keep, Plugins, Results, RunNames, chosen_runs
+from bnflow_cli.cli.options import (
+    All,
+    Device,
+    Format,
+    Header,
+    Keep,
+    Na,
+    Plugins,
+    Rename,
+    Results,
+    RunNames,
+    chosen_runs,
+    table_file,
+)
 from bnflow_cli.cli.output import emit
 
 NAME = "query"
@@ -24,6 +37,9 @@ def command(
     ] = None,
     impute: Annotated[str | None, typer.Option(metavar="FILE", help="Fill in these rows' empty cells.")] = None,
     keep: Keep = None,
+    rename: Rename = None,
+    na: Na = None,
+    columns: Header = None,
     draws: Annotated[bool, typer.Option("--draws", help="Print the draws, not their summary.")] = False,
     n: Annotated[
         int | None,
@@ -41,13 +57,14 @@ def command(
     """Answer what-if questions: interventions, conditionals, counterfactuals and imputation."""
     from bnflow_cli.api.questions import query
 
+    rows = table_file(impute if counterfactual is None else counterfactual, rename, na, columns)
     table = query(
-        chosen_runs(runs, every),
+        chosen_runs(runs, every, tables=[counterfactual, impute]),
         do=do or (),
         given=given or (),
         versus=versus or (),
-        counterfactual=counterfactual,
-        impute=impute,
+        counterfactual=None if counterfactual is None else rows,
+        impute=None if impute is None else rows,
         keep=keep or (),
         draws=draws,
         n=n,

@@ -2,16 +2,33 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import All, Backend, Device, Format, Keep, Plugins, Results, RunNames, chosen_runs
+from bnflow_cli.cli.options import (
+    All,
+    Backend,
+    Device,
+    Format,
+    Header,
+    Keep,
+    Na,
+    Plugins,
+    Rename,
+    Results,
+    RunNames,
+    chosen_runs,
+    table_file,
+)
 from bnflow_cli.cli.output import emit
 
 NAME = "score"
 
 
 def command(
-    data: Annotated[str, typer.Option(metavar="FILE", help="The rows to score.")],
+    data: Annotated[str, typer.Option(metavar="FILE", help="The rows to score, or - for stdin.")],
     runs: RunNames = None,
     keep: Keep = None,
+    rename: Rename = None,
+    na: Na = None,
+    columns: Header = None,
     by_node: Annotated[bool, typer.Option("--by-node", help="Add each node's term, as log_prob_NAME.")] = False,
     summary: Annotated[
         bool, typer.Option("--summary", help="Give a row for each node: how well it is fitted.")
@@ -24,11 +41,12 @@ def command(
     style: Format = None,
 ) -> None:
     """Give each row's log-density, in the file's order."""
-    from bnflow_cli.api.scoring import score
+    from bnflow_cli.api.scoring import score_chunks
 
-    table = score(
-        chosen_runs(runs, every),
-        data,
+    chosen = chosen_runs(runs, every, tables=[data])
+    chunks = score_chunks(
+        chosen,
+        table_file(data, rename, na, columns),
         keep=keep or (),
         by_node=by_node,
         summary=summary,
@@ -36,4 +54,4 @@ def command(
         backend=backend,
         results=results,
     )
-    emit(table, style, [name for name in table.columns if name != "run" or table["run"].nunique() > 1])
+    emit(chunks, style, hidden=["run"] if chosen and len(set(chosen)) == 1 else [])

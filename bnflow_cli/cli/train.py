@@ -2,7 +2,20 @@ from typing import Annotated, Any
 
 import typer
 
-from bnflow_cli.cli.options import Backend, Device, Format, Plugins, Results, Set, pairs
+from bnflow_cli.cli.options import (
+    Adjacency,
+    Backend,
+    Device,
+    DropEdges,
+    Format,
+    Header,
+    Na,
+    Plugins,
+    Rename,
+    Results,
+    Set,
+    pairs,
+)
 from bnflow_cli.cli.output import emit
 
 NAME = "train"
@@ -32,6 +45,11 @@ def command(
     data: Annotated[str | None, _option("FILE", "A table with a column for each node, split 70/10/20.")] = None,
     valid: Annotated[str | None, _option("FILE", "The validation rows.")] = None,
     test: Annotated[str | None, _option("FILE", "The test rows; --data is then split 90/10.")] = None,
+    rename: Rename = None,
+    na: Na = None,
+    columns: Header = None,
+    adjacency: Adjacency = None,
+    drop_edges: DropEdges = None,
     split_seed: Annotated[int | None, _option("N", "Decides the split and simulated rows. Default: 0.")] = None,
     train_size: Annotated[
         str | None, _option("N|2G", "Train on N rows, or twice the nodes; validate on at most half that.")
@@ -76,6 +94,7 @@ def command(
     }
     from bnflow_cli.api.training import train
 
+    arguments["rename"] = pairs(rename, "--rename")
     table = train(**arguments, latent=latent or (), types=pairs(types, "--type"), options=pairs(own, "--set"))
     emit(table, style, SHOWN)
     raise typer.Exit(int((table["status"] != "ok").any()))

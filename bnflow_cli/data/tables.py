@@ -96,7 +96,7 @@ def _raw_chunks(
                 usecols=positions,
                 dtype={at: str for at in positions if at not in numeric},
                 decimal=notation.decimal,
-                na_values=dict.fromkeys(numeric, GAPS),
+                na_values=dict.fromkeys(numeric, GAPS),  # type: ignore[arg-type]
                 keep_default_na=False,
                 skip_blank_lines=False,
                 low_memory=False,
