@@ -34,8 +34,8 @@ def _run(log: logging.Logger) -> int:
         return app(sys.argv[1:] or ["--help"], prog_name="bnflow", standalone_mode=False) or 0
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
-        message = error.format_message()
-        stop = "" if message.endswith((".", "?", ")")) else "."
+        message = error.format_message().replace("Value error, ", "")
+        stop = "" if message.endswith((".", "?")) else "."
         log.error("%s%s See '%s --help'.", message, stop, context.command_path if context else "bnflow")
         return 2
     except (InputError, RunFailed) as error:

@@ -127,7 +127,11 @@ def chosen_runs(
         raise InputError("give either runs or --all.")
     if names or every:
         return names or None
-    if "-" not in tables and _is_piped():
+    if "-" in tables:
+        from bnflow_cli.data.sources import spooled
+
+        spooled("-")  # the newest run may be one that a command up the pipe is still training
+    elif _is_piped():
         return _piped_runs()
     if all_by_default:
         logging.getLogger("bnflow").info("Using all stored runs.")

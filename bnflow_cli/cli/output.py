@@ -113,9 +113,7 @@ def _csv(table: "DataFrame", header: bool) -> bytes:
     columns = [
         pl.Series(str(name), column.to_numpy(), nan_to_null=True)
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
-        else pl.Series(str(name), column.astype("str").to_numpy(object, na_value=None).tolist(), pl.String).replace(
-            "", None
-        )
+        else pl.Series(str(name), column.astype("str").fillna("").tolist(), pl.String).replace("", None)
         for name, column in table.items()
     ]
     return pl.DataFrame(columns).write_csv(include_header=header).encode()

@@ -95,7 +95,7 @@ def chunk_rows(width: int) -> int:
 
 
 @cache
-def _spooled(pipe: str) -> Path:
+def spooled(pipe: str) -> Path:
     """A pipe can be read only once, and a table is read again for each run. So it is copied to disk."""
     if pipe == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("the table is to come from stdin, but nothing is piped in.")
@@ -114,7 +114,7 @@ def open_text(table: Table) -> Iterator[IO[str]]:
         raise InputError(f"{path}: {path.suffix} files cannot be read. Save the table as CSV, with a header.")
     try:
         if table.is_stdin or path.is_fifo():
-            path = _spooled(str(table.source))
+            path = spooled(str(table.source))
         with _OPENERS.get(table.suffix, open)(path, "rb") as stream:
             yield io.TextIOWrapper(stream, encoding_of(stream, table.label))
     except UnicodeError:
