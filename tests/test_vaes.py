@@ -107,7 +107,7 @@ def test_samples_follow_the_models_own_density_when_observed_nodes_have_children
 
 @pytest.fixture(scope="module")
 def factor_run(tmp_path_factory):
-    return bnflow_cli.train(FACTOR, "siren-plus", epochs=12, blocks=1, results=tmp_path_factory.mktemp("factor"))
+    return bnflow_cli.train(FACTOR, "siren-plus", epochs=50, blocks=1, results=tmp_path_factory.mktemp("factor"))
 
 
 def test_activity_tells_a_used_latent_from_an_idle_one(factor_run):

@@ -3,7 +3,7 @@
 import math
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from bnflow_cli.models.mlp import ShallowMlp
 from bnflow_cli.progress import progress
@@ -12,8 +12,8 @@ from bnflow_cli.training.objective import Trainable
 from bnflow_cli.training.update import Update
 
 PAIRS_AT_ONCE = 128
-UNITS = 12
-UPDATES, BATCH, RATE = 300, 224, 0.03
+UNITS = 8
+UPDATES, BATCH, RATE = 300, 224, 0.05
 SHUFFLES = 8
 
 
@@ -23,19 +23,25 @@ def _normal_scores(values: Tensor) -> Tensor:
 
 
 class Critics(Trainable):
-    """A critic for each pair of columns (2k, 2k + 1): the best one for a normal pair, plus a small network."""
+    """A critic for each pair of columns (2k, 2k + 1).
+
+    It starts as the best one for a normal pair: the mean of the log-ratios p(a | b) / p(a) and p(b | a) / p(b).
+    Small networks bend each conditional's mean and spread, and one more adds any function of the pair.
+    """
 
     def __init__(self, rows: Tensor) -> None:
         super().__init__()
-        pairs = rows.shape[1] // 2
-        self.correlation = (rows[:, 0::2] * rows[:, 1::2]).mean(0).clamp(-0.9999, 0.9999)
-        self.weight = nn.Parameter(torch.ones(pairs))
-        self.network = ShallowMlp(2 * pairs, [(2 * k, 2 * k + 1) for k in range(pairs)], UNITS * pairs, "elu", "fused")
+        self.correlation = (rows[:, 0::2] * rows[:, 1::2]).mean(0).clamp(-0.9999, 0.9999).repeat_interleave(2)
+        self.partner = torch.arange(rows.shape[1]) ^ 1
+        alone, pairs = [(k ^ 1,) for k in range(rows.shape[1])], [(k, k + 1) for k in range(0, rows.shape[1], 2)]
+        self.conditional = ShallowMlp(len(alone), alone * 2, UNITS * len(alone), "tanh", "fused")
+        self.joint = ShallowMlp(len(alone), pairs, UNITS * len(pairs), "elu", "fused")
 
     def forward(self, rows: Tensor) -> Tensor:
-        a, b, r = rows[:, 0::2], rows[:, 1::2], self.correlation
-        normal = (b.square() - (b - r * a).square() / (1 - r.square())) / 2
-        return self.weight * normal + self.network(rows)
+        shift, log_precision = self.conditional(rows).chunk(2, dim=1)
+        residual = (rows - self.correlation * rows[:, self.partner]) / (1 - self.correlation.square()).sqrt() - shift
+        log_ratios = log_precision + (rows.square() - (residual * log_precision.exp()).square()) / 2
+        return (log_ratios[:, 0::2] + log_ratios[:, 1::2]) / 2 + self.joint(rows)
 
     def bound(self, rows: Tensor, shuffles: int) -> Tensor:
         """Donsker and Varadhan's lower bound. Rolling one side of each pair makes the two independent."""

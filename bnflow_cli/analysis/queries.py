@@ -1,6 +1,7 @@
 """What-if questions: interventions, conditionals, counterfactuals and imputation. Tables are in the data's units."""
 
 import itertools
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -131,9 +132,11 @@ class Network:
                 "does not reveal the noise behind it, so what it would have been is not identified. Use --do alone."
             )
         needed = sorted({*moved, *(parent for node in moved for parent in self.dag.parents[node])})
-        if (gaps := table[needed].isna().to_numpy()).any():
-            row, column = np.argwhere(gaps)[0]
-            raise InputError(f"{place(table, row, needed[column])}: the cell is empty, and the answer depends on it.")
+        whole = table[needed].notna().all(axis="columns").to_numpy()
+        if not whole.all():
+            logging.getLogger("bnflow").warning(
+                "%d of %d rows lack a cell that the answer depends on, and get none.", (~whole).sum(), len(table)
+            )
         answers = []
         for x in values.nan_to_num(0.0).split(max(1, CELLS_AT_ONCE // values.shape[1])):
             x = x.to(self.device)
@@ -142,7 +145,7 @@ class Network:
             x[:, [self.columns.names.index(node) for node in moved]] = torch.nan
             answers.append(self._decode(self.flow.complete(x, noise))[moved])
         found = pd.concat(answers).set_axis(table.index)
-        return table.assign(**do, **{node: found[node] for node in moved})
+        return table.assign(**do, **{node: found[node].where(whole) for node in moved})
 
     def imputations(self, table: pd.DataFrame, count: int) -> Iterator[tuple[Any, pd.DataFrame, Any]]:
         """For some incomplete rows at a time: their positions, `count` draws of each, and their effective sizes."""

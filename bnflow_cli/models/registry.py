@@ -42,6 +42,10 @@ DREG = {"dreg": Option(False, "doubly reparameterised gradients", bool)}
 SIREN = VAE | DREG | LIPMISH | {"blocks": Option(5, "blocks in each of the two flows", high=1_000)}
 
 
+def _decay(default: float) -> dict[str, Option]:
+    return {"decay": Option(default, "weight decay on the hidden units' outputs, times the training rows", float, 0)}
+
+
 def _always(options: Mapping[str, Any]) -> bool:
     return True
 
@@ -60,9 +64,9 @@ MODELS = dict([
     _entry("grf", "graphical residual flow", "grf:build", "ancestors",
            tasks=BOTH_TASKS, options=RESIDUAL, updates=30_000, fused=_if_shallow),
     _entry("grf-plus", "GRF bounded on the diagonal alone, with scales", "grf_plus:build", "ancestors",
-           tasks=BOTH_TASKS, options=SIZE | LIPMISH, updates=30_000, fused=_always, infers_positive=True),
+           tasks=BOTH_TASKS, options=SIZE | LIPMISH | _decay(0.0), updates=30_000, fused=_always, infers_positive=True),
     _entry("grf-markov", "factorises exactly; takes text and gaps; answers queries", "grf_markov:build", "parents",
-           options=SIZE | LIPMISH, updates=30_000, fused=_always, infers_positive=True, mixed=True),
+           options=SIZE | LIPMISH | _decay(0.0), updates=30_000, fused=_always, infers_positive=True, mixed=True),
     _entry("gnf-a", "graphical normalizing flow, affine", "gnf:build_affine", "ancestors",
            tasks=BOTH_TASKS, options=GNF, updates=15_000, fused=_if_shallow),
     _entry("gnf-m", "graphical normalizing flow, monotonic", "gnf:build_monotonic", "ancestors",
@@ -77,7 +81,7 @@ MODELS = dict([
     _entry("siren-vae", "VAE whose latents follow the graph", "siren:build", "ancestors",
            options=SIREN | LIPSCHITZ, updates=30_000, fused=_always, latent=True),
     _entry("siren-plus", "SIReN-VAE with grf-plus blocks and linear paths", "siren:build_plus", "ancestors",
-           options=SIREN | {"decay": Option(1000.0, "weight decay on the nonlinear paths, times the rows", float, 0)},
+           options=SIREN | _decay(1000.0),
            updates=30_000, fused=_always, latent=True),
     _entry("vae", "VAE with independent latents", "vae:build_plain", "all",
            options=VAE | DREG, updates=30_000, fused=_always, latent=True, follows_graph=False),

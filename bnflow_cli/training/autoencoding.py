@@ -10,8 +10,6 @@ from torch import Tensor
 from bnflow_cli.errors import InputError, did_you_mean
 from bnflow_cli.graph.dag import Dag
 from bnflow_cli.models.flow import Flow
-from bnflow_cli.models.mlp import ShallowMlp
-from bnflow_cli.models.stack import ResidualStack
 from bnflow_cli.models.vae import Vae
 from bnflow_cli.training.variational import Variational, log_mean_exp
 
@@ -38,7 +36,7 @@ class Autoencoding(Variational):
     def __init__(self, vae: Vae, options: Mapping[str, Any]) -> None:
         super().__init__()
         self.vae, self.iw_samples, self.samples = vae, options["iw_samples"], options["nll_samples"]
-        self.dreg, self.decay_times_rows = options.get("dreg", False), options.get("decay", 0.0)
+        self.dreg = options.get("dreg", False)
         self.warmed, self.warmup_updates = warmed_latents(options["warmup"], vae.dag), 0
         self.register_buffer("kl_weights", 1 - torch.tensor(self.warmed).float(), persistent=False)
 
@@ -54,16 +52,6 @@ class Autoencoding(Variational):
 
     def end_warmup(self) -> None:
         self.warmup_updates = 0
-
-    def decay(self, rows: int) -> dict[Tensor, Tensor]:
-        """On the weights out of the hidden units, so that with few rows the linear paths take over."""
-        rates: dict[Tensor, Tensor] = {}
-        for module in self.modules() if self.decay_times_rows else ():
-            if isinstance(module, ResidualStack | ShallowMlp):
-                writes = module.layout.tables.writes
-                rates[module.weights] = torch.zeros_like(module.weights)
-                rates[module.weights][:, writes[0] : writes[-1]] = self.decay_times_rows / rows
-        return rates
 
     def _log_likelihood(self, z: Tensor, x: Tensor) -> Tensor:
         mean, log_sd = self.vae.decode(z, x)

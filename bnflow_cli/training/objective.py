@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from bnflow_cli.models.flow import Flow
+from bnflow_cli.models.mlp import ShallowMlp
+from bnflow_cli.models.stack import ResidualStack
 
 
 class Trainable(nn.Module, ABC):
@@ -33,6 +35,7 @@ class Objective(Trainable):
 
     # Rows to evaluate at once, at 100 columns. It bounds the memory that a large table takes.
     chunk_rows = 16_384
+    decay_times_rows = 0.0
 
     @abstractmethod
     def log_prob(self, rows: Tensor) -> Tensor:
@@ -62,8 +65,14 @@ class Objective(Trainable):
         pass
 
     def decay(self, rows: int) -> dict[Tensor, Tensor]:
-        """For some parameters, each entry's rate of decoupled weight decay."""
-        return {}
+        """Each entry's rate of decoupled weight decay. It acts on the weights out of the hidden units."""
+        rates: dict[Tensor, Tensor] = {}
+        for module in self.modules() if self.decay_times_rows else ():
+            if isinstance(module, ResidualStack | ShallowMlp):
+                writes = module.layout.tables.writes
+                rates[module.weights] = torch.zeros_like(module.weights)
+                rates[module.weights][:, writes[0] : writes[-1]] = self.decay_times_rows / rows
+        return rates
 
     @torch.no_grad()
     def evaluate(self, measure: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:

@@ -20,12 +20,16 @@ def build_objective(
     entry: Model, task: str, options: dict[str, Any], spec: Spec, structure: Dag, columns: Columns, raw: bool = False
 ) -> Objective:
     """`structure` is the graph that the model follows; `options` gets the sizes that the model chose."""
+    objective: Objective
     if entry.latent:
-        return Autoencoding(entry.build(structure, options), options)
-    if task == "inference":
+        objective = Autoencoding(entry.build(structure, options), options)
+    elif task == "inference":
         wiring = Wiring.of(faithful_inverse(structure), structure.latents, structure.observed)
-        return Inference(entry.build(wiring, options), spec, columns, raw)
-    wiring = Wiring.of(structure, columns.names)
-    if entry.mixed:
-        return DensityWithGaps(entry.build(replace(wiring, levels=columns.level_counts), options))
-    return Density(entry.build(wiring, options))
+        objective = Inference(entry.build(wiring, options), spec, columns, raw)
+    elif entry.mixed:
+        wiring = replace(Wiring.of(structure, columns.names), levels=columns.level_counts)
+        objective = DensityWithGaps(entry.build(wiring, options))
+    else:
+        objective = Density(entry.build(Wiring.of(structure, columns.names), options))
+    objective.decay_times_rows = options.get("decay", 0.0)
+    return objective
