@@ -71,7 +71,9 @@ def command(
     ] = None,
     iw_samples: Annotated[int | None, _option("K", "VAEs: importance samples in the objective. Default: 1.")] = None,
     dreg: Annotated[bool | None, typer.Option("--dreg", help="VAEs: doubly reparameterised gradients.")] = None,
-    warmup: Annotated[str | None, _option("WHICH", "VAEs: none, all (default), select or NAME,NAME.")] = None,
+    warmup: Annotated[
+        str | None, _option("WHICH", "VAEs: none, all (default for siren-*), select or NAME,NAME.")
+    ] = None,
     own: Set = None,
     schedule: Annotated[str | None, _option("cosine|plateau", "Default: cosine. plateau is the paper's.")] = None,
     epochs: Annotated[int | None, _option("N", "The length of cosine, or a cap on plateau.")] = None,

@@ -3,6 +3,7 @@
 import logging
 import runpy
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -20,8 +21,14 @@ SIZE = BUDGET | {"blocks": Option(None, "the number of blocks, or steps", high=1
 LIPMISH = {"activation": Option("lipmish", "the hidden units' activation", choices=ACTIVATIONS)}
 LIPSCHITZ = {"lipschitz": Option(0.99, "the bound on each matrix's spectral norm", float, 0.01, 0.999)}
 DEPTH = {"hidden_layers": Option(1, "hidden layers in each block or conditioner", high=8)}
+DECAY = {"decay": Option(1000.0, "decoupled decay of the hidden units' outgoing weights, times the rows", float, 0)}
 RESIDUAL = SIZE | LIPMISH | LIPSCHITZ | DEPTH
-GNF = SIZE | DEPTH | {"activation": Option("elu", "the conditioner's activation", choices=("elu", "relu", "tanh"))}
+GNF = (
+    SIZE
+    | DEPTH
+    | DECAY
+    | {"activation": Option("elu", "the conditioner's activation", choices=("elu", "relu", "tanh"))}
+)
 INTEGRAND = {
     "embedding": Option(8, "the numbers that the conditioner gives the integrand", high=1_000),
     "integrand_width": Option(16, "hidden units in each of the integrand's layers", high=1_000),
@@ -35,15 +42,13 @@ ODE = {
 DETERMINANT = {"determinant": Option("roulette", "how training finds it", choices=("roulette", "exact"))}
 VAE = WIDTH | {
     "iw_samples": Option(1, "importance samples in the objective; 1 is the ELBO", high=1_000),
-    "warmup": Option("all", "the latents whose KL term is phased in: none, all, select or NAME,NAME", str),
+    "warmup": Option("none", "the latents whose KL term is phased in: none, all, select or NAME,NAME", str),
     "nll_samples": Option(50, "importance samples for nll", low=2, high=100_000),
 }
 DREG = {"dreg": Option(False, "doubly reparameterised gradients", bool)}
-SIREN = VAE | DREG | LIPMISH | {"blocks": Option(5, "blocks in each of the two flows", high=1_000)}
-
-
-def _decay(default: float) -> dict[str, Option]:
-    return {"decay": Option(default, "weight decay on the hidden units' outputs, times the training rows", float, 0)}
+# The baselines have no warm-up by default: with few rows they overfit before it ends.
+WARMED = {"warmup": replace(VAE["warmup"], default="all")}
+SIREN = VAE | WARMED | DREG | LIPMISH | {"blocks": Option(5, "blocks in each of the two flows", high=1_000)}
 
 
 def _always(options: Mapping[str, Any]) -> bool:
@@ -64,9 +69,9 @@ MODELS = dict([
     _entry("grf", "graphical residual flow", "grf:build", "ancestors",
            tasks=BOTH_TASKS, options=RESIDUAL, updates=30_000, fused=_if_shallow),
     _entry("grf-plus", "GRF bounded on the diagonal alone, with scales", "grf_plus:build", "ancestors",
-           tasks=BOTH_TASKS, options=SIZE | LIPMISH | _decay(0.0), updates=30_000, fused=_always, infers_positive=True),
+           tasks=BOTH_TASKS, options=SIZE | LIPMISH | DECAY, updates=30_000, fused=_always, infers_positive=True),
     _entry("grf-markov", "factorises exactly; takes text and gaps; answers queries", "grf_markov:build", "parents",
-           options=SIZE | LIPMISH | _decay(0.0), updates=30_000, fused=_always, infers_positive=True, mixed=True),
+           options=SIZE | LIPMISH | DECAY, updates=30_000, fused=_always, infers_positive=True, mixed=True),
     _entry("gnf-a", "graphical normalizing flow, affine", "gnf:build_affine", "ancestors",
            tasks=BOTH_TASKS, options=GNF, updates=15_000, fused=_if_shallow),
     _entry("gnf-m", "graphical normalizing flow, monotonic", "gnf:build_monotonic", "ancestors",
@@ -81,7 +86,7 @@ MODELS = dict([
     _entry("siren-vae", "VAE whose latents follow the graph", "siren:build", "ancestors",
            options=SIREN | LIPSCHITZ, updates=30_000, fused=_always, latent=True),
     _entry("siren-plus", "SIReN-VAE with grf-plus blocks and linear paths", "siren:build_plus", "ancestors",
-           options=SIREN | _decay(1000.0),
+           options=SIREN | DECAY,
            updates=30_000, fused=_always, latent=True),
     _entry("vae", "VAE with independent latents", "vae:build_plain", "all",
            options=VAE | DREG, updates=30_000, fused=_always, latent=True, follows_graph=False),
