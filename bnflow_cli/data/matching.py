@@ -58,7 +58,7 @@ def _find(label: str, header: list[str], wanted: Sequence[str]) -> dict[str, int
     return found
 
 
-def _renamed(table: Table, header: list[str]) -> list[str]:
+def renamed(table: Table, header: list[str]) -> list[str]:
     """A column that already had one of the new names gives way."""
     found, new_names = _find(table.label, header, list(table.rename)), set(map(_plain, table.rename.values()))
     for old, new in table.rename.items():
@@ -68,15 +68,15 @@ def _renamed(table: Table, header: list[str]) -> list[str]:
                 raise InputError(f"{problem}.{did_you_mean(old, filter(None, header))}")
             logging.getLogger("bnflow").warning("%s, so the column %r is read.", problem, new)
             new_names.discard(_plain(new))
-    renamed = ["" if _plain(column) in new_names else column for column in header]
+    names = ["" if _plain(column) in new_names else column for column in header]
     for old, position in found.items():
-        renamed[position] = table.rename[old]
-    return renamed
+        names[position] = table.rename[old]
+    return names
 
 
 def match(table: Table, header: list[str], names: Sequence[str], keep: Sequence[str]) -> list[int]:
     """The position in `header` of each of `names`, and then of each of `keep`."""
-    label, header = table.label, _renamed(table, header) if table.rename else header
+    label, header = table.label, renamed(table, header) if table.rename else header
     found = _find(label, header, [*names, *keep])
     used = set(found.values())
     unused = [column for position, column in enumerate(header) if column and position not in used]
