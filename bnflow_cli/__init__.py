@@ -20,6 +20,7 @@ _MODULES = {
     "load": "rows",
     "latents": "latent",
     "query": "questions",
+    "learn": "learning",
     "register": "plugins",
     "load_plugin": "plugins",
     "Model": "plugins",
