@@ -138,9 +138,10 @@ def test_wrong_shapes_never_reach_a_kernel(device):
         fused.residual_stack(case.layout, case.parameters, case.vectors, None, case.x, case.context[:, :2])
 
 
-def test_a_short_training_run_matches_the_reference_on_the_cpu(device, interpreted):
+@pytest.mark.parametrize("name", ["grf", "grf-plus", "grf-markov"])
+def test_a_short_training_run_matches_the_reference_on_the_cpu(name, device, interpreted):
     steps, rows = (4, 3) if interpreted else (30, 100)
-    entry, wiring, results = MODELS["grf"], random_wiring(4, 4), []
+    entry, wiring, results = MODELS[name], random_wiring(4, 4), []
     for backend, place in (("fused", device), ("reference", "cpu")):
         torch.manual_seed(0)
         model = Density(entry.build(wiring, entry.resolve({"blocks": 2, "width": 9}, backend))).to(place)
@@ -148,7 +149,7 @@ def test_a_short_training_run_matches_the_reference_on_the_cpu(device, interpret
         step = Captured(update) if place == "cuda" else update
         for k in range(steps):
             step(torch.randn(rows, 4).exp().to(place), torch.tensor(0.01 / (1 + k), device=place))
-        results.append((update.adam.loss_sum.cpu(), update.adam.taken.cpu(), model.flow.weights.detach().cpu()))
+        results.append((update.adam.loss_sum.cpu(), update.adam.taken.cpu(), update.adam.parameters.cpu()))
     for actual, expected in zip(*results, strict=True):
         assert_close(actual, expected.double())
 

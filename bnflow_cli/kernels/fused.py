@@ -20,8 +20,8 @@ class Backend(Protocol):
 
     Adam: type[adam.Adam]
 
-    def normal_nll(self, y: Tensor, log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """As `reference.normal_nll`."""
+    def base_nll(self, y: Tensor, log_diag: Tensor, degrees: float) -> tuple[Tensor, Tensor, Tensor]:
+        """As `reference.base_nll`."""
 
     def constrain(self, layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None) -> tuple[Any, Any]:
         """The bounded weights, and a memo. Power iteration keeps its step in `vectors` only with a `nudge`."""

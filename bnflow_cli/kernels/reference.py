@@ -151,7 +151,21 @@ def masked_mlp(layout: Layout, parameters: Tensor, inputs: Tensor) -> Tensor:
     return torch.addmm(output_bias, value, out)
 
 
-def normal_nll(y: Tensor, log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean negative log-likelihood under a standard normal base, and its gradients by both arguments."""
-    nll = torch.addcmul(log_diag, y, y, value=-0.5).sum() / -len(y) + y.shape[1] * math.log(2 * math.pi) / 2
-    return nll, y / len(y), torch.full_like(y, -1 / len(y))
+def log_peak(degrees: float) -> float:
+    """The log-density at 0 of Student's t, which with infinite degrees of freedom is the normal."""
+    if degrees == math.inf:
+        return -math.log(2 * math.pi) / 2
+    return math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2) - math.log(degrees * math.pi) / 2
+
+
+def base_nll(y: Tensor, log_diag: Tensor, degrees: float) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean negative log-likelihood under a Student's t base, and its gradients by y and log_diag."""
+    if degrees == math.inf:
+        terms, by_y = torch.addcmul(log_diag, y, y, value=-0.5), y / len(y)
+    else:
+        spread = y.square() / degrees + 1
+        terms, by_y = (
+            torch.add(log_diag, spread.log(), alpha=-(degrees + 1) / 2),
+            y / spread * ((1 + 1 / degrees) / len(y)),
+        )
+    return terms.sum() / -len(y) - y.shape[1] * log_peak(degrees), by_y, torch.full_like(y, -1 / len(y))

@@ -1,25 +1,16 @@
 """What every flow is."""
 
 import itertools
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
 
+from bnflow_cli.kernels.fused import Pullback
 from bnflow_cli.kernels.roots import Iteration
+from bnflow_cli.models.bases import Normal
 from bnflow_cli.models.wiring import Wiring
-
-
-class Normal(nn.Module):
-    """The standard normal base distribution, for each node."""
-
-    def log_prob(self, y: Tensor) -> Tensor:
-        return torch.addcmul(torch.full_like(y, -0.5 * math.log(2 * math.pi)), y, y, value=-0.5)
-
-    def sample(self, rows: int, size: int, generator: torch.Generator | None, device: torch.device) -> Tensor:
-        return torch.randn(rows, size, generator=generator, device=device)
 
 
 class Flow(nn.Module, ABC):
@@ -46,6 +37,10 @@ class Flow(nn.Module, ABC):
         """Each node's term of the log-density."""
         y, log_diag = self(x, context)
         return self.base.log_prob(y) + log_diag
+
+    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, Pullback] | None:
+        """`forward` and its pullback without autograd, if the whole flow is one fused operation."""
+        return None
 
     def iterates(self, y: Tensor, context: Tensor | None, alpha: float, newton: bool) -> Iterator[Tensor]:
         """The inverse by 1, 2, 3, ... steps."""

@@ -14,11 +14,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from bnflow_cli.kernels import roots
 from bnflow_cli.models.budget import Options, choose_size
 from bnflow_cli.models.flow import Chain, Factorised, Flow, with_context
+from bnflow_cli.models.layers import MaskedLayer, parameter_count
 from bnflow_cli.models.mlp import masked_mlp, mlp_size
 from bnflow_cli.models.normalizers import Affine, Monotonic, Normalizer, Spline
 from bnflow_cli.models.wiring import Wiring
@@ -35,10 +37,16 @@ class Step(Factorised):
         super().__init__(wiring)
         self.normalizer, outputs = normalizer, _outputs(wiring, normalizer.conditions)
         self.conditioner = masked_mlp(wiring.size + wiring.context, outputs, width, activation, backend, depth)
+        # A spline's many conditions leave the budget a unit or two for each node, too few to draw a straight line.
+        self.skip = MaskedLayer(wiring.adjacency(), gain=0.0) if isinstance(normalizer, Spline) else None
         self.inverses = ("newton", "exact") if isinstance(normalizer, Monotonic) else ("exact",)
 
     def _conditions(self, x: Tensor, context: Tensor | None) -> Tensor:
-        return self.conditioner(with_context(x, context)).view(*x.shape, -1)
+        inputs = with_context(x, context)
+        conditions = self.conditioner(inputs).view(*x.shape, -1)
+        if self.skip is None:
+            return conditions
+        return conditions + F.pad(self.skip(inputs)[..., None], (0, conditions.shape[-1] - 1))
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
         return self.normalizer(x, self._conditions(x, context))
@@ -68,6 +76,7 @@ class Step(Factorised):
 def _build(wiring: Wiring, options: Options, normalizer: Callable[[], Normalizer], width: int, most_steps: int) -> Flow:
     example, depth = normalizer(), options["hidden_layers"]
     own, outputs = sum(p.numel() for p in example.parameters()), _outputs(wiring, example.conditions)
+    own += parameter_count([wiring.adjacency()]) if isinstance(example, Spline) else 0
     steps, width = choose_size(options, wiring, lambda width: own + mlp_size(outputs, width, depth), width, most_steps)
     flows = [Step(wiring, normalizer(), width, options["activation"], options["backend"], depth) for _ in range(steps)]
     return flows[0] if steps == 1 else Chain(flows)

@@ -11,7 +11,6 @@ levels in place of blocks, and its children read it as one indicator per level.
 """
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 
@@ -21,40 +20,16 @@ from torch import Tensor
 from bnflow_cli.kernels import fused, reference
 from bnflow_cli.kernels.layout import Layout, Unit
 from bnflow_cli.models import masks
+from bnflow_cli.models.bases import Normal, StudentT
 from bnflow_cli.models.budget import Options, choose_size
-from bnflow_cli.models.flow import Factorised, Normal
+from bnflow_cli.models.flow import Factorised
 from bnflow_cli.models.grf import WIDTH
 from bnflow_cli.models.grf_plus import plus_layout
 from bnflow_cli.models.mlp import ShallowMlp, mlp_size
 from bnflow_cli.models.stack import ResidualStack
 from bnflow_cli.models.wiring import Wiring
 
-# Under a normal base, one far-out row can cost thousands of nats.
-DEGREES = 30
-_LOG_PEAK = math.lgamma((DEGREES + 1) / 2) - math.lgamma(DEGREES / 2) - math.log(DEGREES * math.pi) / 2
 UNITS_PER_CATEGORICAL = 16
-
-
-class StudentT(Normal):
-    """A categorical node's noise, which only picks a level, stays normal."""
-
-    normal: Tensor | None
-
-    def __init__(self, levels: Sequence[int]) -> None:
-        super().__init__()
-        self.register_buffer("normal", torch.tensor(levels) > 0 if any(levels) else None, persistent=False)
-
-    def log_prob(self, y: Tensor) -> Tensor:
-        heavy = torch.rsub((y.square() / DEGREES).log1p(), _LOG_PEAK, alpha=(DEGREES + 1) / 2)
-        return heavy if self.normal is None else torch.where(self.normal, super().log_prob(y), heavy)
-
-    def sample(self, rows: int, size: int, generator: torch.Generator | None, device: torch.device) -> Tensor:
-        # Bailey's polar method, as torch's own sampler takes no generator. Its limit is Box and Muller's.
-        uniform, angle = torch.rand(2, rows, size, generator=generator, device=device)
-        normal_square = -2 * (-uniform).log1p()
-        square = DEGREES * (normal_square / DEGREES).expm1()
-        square = square if self.normal is None else torch.where(self.normal, normal_square, square)
-        return square.sqrt() * (2 * math.pi * angle).cos()
 
 
 class Shape:
@@ -128,6 +103,9 @@ class GrfMarkov(Factorised):
         noise = math.sqrt(2) * (2 * middle - 1).clamp(-1 + 1e-7, 1 - 1e-7).erfinv()
         y, log_diag = torch.cat([y, noise], 1), torch.cat([log_diag, own - Normal.log_prob(self.base, noise)], 1)
         return y.index_select(1, self.places), log_diag.index_select(1, self.places)
+
+    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, fused.Pullback] | None:
+        return self.stack.vjp(x, x) if self.stack is not None and self.logits is None else None
 
     @cached_property
     def _parts(self) -> list[tuple[list[int], Layout, list[int], list[int]]]:

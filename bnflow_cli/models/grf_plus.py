@@ -15,6 +15,7 @@ positive scale per node.
 from collections.abc import Sequence
 
 from bnflow_cli.kernels.layout import Layout, Unit
+from bnflow_cli.models.bases import StudentT
 from bnflow_cli.models.budget import Options, choose_size
 from bnflow_cli.models.grf import WIDTH, graph_units
 from bnflow_cli.models.stack import ResidualStack
@@ -27,9 +28,16 @@ def plus_layout(generations: Sequence[Sequence[int]], units: Sequence[Unit], con
     return Layout(generations, units, context, activation, "diagonal", DIAGONAL_LIMIT, scaled=True)
 
 
-def build(wiring: Wiring, options: Options) -> ResidualStack:
+def plus_stack(wiring: Wiring, options: Options) -> ResidualStack:
     def layout(width: int) -> Layout:
         return plus_layout(wiring.generations, graph_units(wiring, width), wiring.context, options["activation"])
 
     blocks, width = choose_size(options, wiring, lambda width: layout(width).tables.length, WIDTH)
     return ResidualStack(wiring, layout(width), blocks, options["backend"])
+
+
+def build(wiring: Wiring, options: Options) -> ResidualStack:
+    flow = plus_stack(wiring, options)
+    if not wiring.context:  # heavy tails guard against far-out rows, which a posterior's own noise never has
+        flow.base = StudentT()
+    return flow

@@ -46,24 +46,30 @@ class Spline(Normalizer):
     """
 
     BOUND = 4.0
+    # The knots move more slowly than the affine map, or they fit noise before it has found the mean.
+    KNOT_GAIN = 0.1
 
     def __init__(self, bins: int = 8) -> None:
         super().__init__()
-        self.parts, self.affine = [2, bins, bins, bins - 1], Affine()
-        self.conditions = sum(self.parts)
+        self.knots, self.affine = [bins, bins, bins - 1], Affine()
+        self.conditions = 2 + sum(self.knots)
+
+    def _parts(self, c: Tensor) -> tuple[Tensor, MonotonicRQSTransform]:
+        affine, knots = c.tensor_split([2], dim=-1)
+        return affine, MonotonicRQSTransform(*(self.KNOT_GAIN * knots).split(self.knots, dim=-1), bound=self.BOUND)
 
     def forward(self, x: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-        affine, *knots = c.split(self.parts, dim=-1)
+        affine, spline = self._parts(c)
         u, log_scale = self.affine(x, affine)
         inside = u.clamp(-self.BOUND, self.BOUND)
-        y, log_slope = MonotonicRQSTransform(*knots, bound=self.BOUND).call_and_ladj(inside)
+        y, log_slope = spline.call_and_ladj(inside)
         beyond = (u - inside).abs().log1p()
         return y + beyond * u.sign(), log_scale + log_slope - beyond
 
     def inverse(self, y: Tensor, c: Tensor) -> Tensor:
-        affine, *knots = c.split(self.parts, dim=-1)
+        affine, spline = self._parts(c)
         inside = y.clamp(-self.BOUND, self.BOUND)
-        u = MonotonicRQSTransform(*knots, bound=self.BOUND).inv(inside)
+        u = spline.inv(inside)
         return self.affine.inverse(u + (y - inside).abs().expm1() * y.sign(), affine)
 
 

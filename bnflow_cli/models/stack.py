@@ -72,9 +72,8 @@ class ResidualStack(Flow):
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
         return (fused if self.fused else reference).residual_stack(*self._operands(x, context))
 
-    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, fused.Pullback]:
-        """`forward` and its pullback, without autograd. Only on the fused kernels."""
-        return fused.residual_stack_vjp(*self._operands(x, context))
+    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, fused.Pullback] | None:
+        return fused.residual_stack_vjp(*self._operands(x, context)) if self.fused else None
 
     @torch.no_grad()
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:

@@ -5,7 +5,6 @@ from torch import Tensor
 
 from bnflow_cli.kernels.fused import backend_for
 from bnflow_cli.models.flow import Flow
-from bnflow_cli.models.stack import ResidualStack
 from bnflow_cli.training.objective import Objective
 
 
@@ -21,12 +20,11 @@ class Density(Objective):
         return -self.log_prob(rows)
 
     def gradient(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        flow = self.flow
-        if not (isinstance(flow, ResidualStack) and flow.fused):
+        # Where the model is one fused operation, a trip through autograd would add half to its time.
+        if (direct := self.flow.vjp(rows)) is None:
             return super().gradient(rows)
-        # The whole model is one fused operation, and a trip through autograd would add half to its time.
-        y, log_diag, pullback = flow.vjp(rows)
-        nll, by_y, by_log_diag = backend_for(rows).normal_nll(y, log_diag)
+        y, log_diag, pullback = direct
+        nll, by_y, by_log_diag = backend_for(rows).base_nll(y, log_diag, self.flow.base.degrees)
         return nll, pullback(by_y, by_log_diag)[0].view(-1)
 
     def sample(self, count: int, generator: torch.Generator) -> Tensor:

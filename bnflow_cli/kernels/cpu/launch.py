@@ -11,7 +11,7 @@ from torch import Tensor
 from bnflow_cli.kernels.cpu import bounds, inverse, stack
 from bnflow_cli.kernels.cpu.lanes import LANES
 from bnflow_cli.kernels.cpu.step import Adam as Adam
-from bnflow_cli.kernels.cpu.step import normal_nll as normal_nll
+from bnflow_cli.kernels.cpu.step import base_nll as base_nll
 from bnflow_cli.kernels.layout import Layout
 
 # Threads take rows in chunks of a fixed size, so that no sum depends on how many threads there are.

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from bnflow_cli.kernels import adam
 from bnflow_cli.kernels.adam import BETA1, BETA2, CLIP_NORM, EPSILON
-from bnflow_cli.kernels.cpu.lanes import dot, kernel
+from bnflow_cli.kernels.cpu.lanes import LANES, dot, kernel, load, log, spread, store, total
+from bnflow_cli.kernels.reference import log_peak
 
 
 @kernel
@@ -52,17 +53,25 @@ class Adam(adam.Adam):
 
 
 @kernel
-def _normal_nll(y: Any, log_diag: Any) -> Any:
-    share = np.float32(1 / len(y))
-    by_log_diag = np.full(y.shape, -share)
-    constant = y.shape[1] * math.log(2 * math.pi) / 2
-    nll = dot(y.ravel(), y.ravel()) * share / 2 + dot(log_diag.ravel(), by_log_diag.ravel()) + constant
-    by_y = np.empty_like(y)
+def _base_nll(y: Any, log_diag: Any, degrees: float, peak: float) -> Any:
+    share, values = np.float32(1 / len(y)), np.zeros(-(-y.size // LANES) * LANES, np.float32)
     for j in range(y.size):
-        by_y.flat[j] = y.flat[j] * share
-    return np.array(np.float32(nll)), by_y, by_log_diag
+        values[j] = y.flat[j]
+    sums = spread(0.0)
+    for slot in range(len(values) // LANES):
+        value = load(values, slot)
+        if degrees == math.inf:
+            sums += 0.5 * value * value
+        else:
+            stretch = value * value / degrees + 1.0
+            sums += (degrees + 1) / 2 * log(stretch)
+            value *= (1 + 1 / degrees) / stretch
+        store(values, slot, value * share)
+    by_log_diag = np.full(y.shape, -share)
+    nll = total(sums) * share + dot(log_diag.ravel(), by_log_diag.ravel()) - y.shape[1] * peak
+    return np.array(np.float32(nll)), values[: y.size].reshape(y.shape), by_log_diag
 
 
-def normal_nll(y: Tensor, log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    nll, by_y, by_log_diag = _normal_nll(y.numpy(), log_diag.numpy())
+def base_nll(y: Tensor, log_diag: Tensor, degrees: float) -> tuple[Tensor, Tensor, Tensor]:
+    nll, by_y, by_log_diag = _base_nll(y.numpy(), log_diag.numpy(), degrees, log_peak(degrees))
     return torch.from_numpy(nll), torch.from_numpy(by_y), torch.from_numpy(by_log_diag)

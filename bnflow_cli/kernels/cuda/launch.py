@@ -10,7 +10,7 @@ from bnflow_cli.kernels.cuda import bounds, stack
 from bnflow_cli.kernels.cuda import solve as exact
 from bnflow_cli.kernels.cuda.tables import device_tables
 from bnflow_cli.kernels.layout import Layout
-from bnflow_cli.kernels.reference import normal_nll as normal_nll
+from bnflow_cli.kernels.reference import base_nll as base_nll
 
 
 class Tile(NamedTuple):
