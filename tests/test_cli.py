@@ -206,3 +206,21 @@ def test_a_wheel_carries_the_built_in_graphs(shell, tmp_path):
         f"{tmp_path}/site/bnflow_cli/graphs/protein.csv",
         "True",
     ]
+
+
+def test_the_tutorials_commands_give_the_answers_that_it_tells_of(shell, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    text = (ROOT / "docs/tutorial.md").read_text()
+    assert (ROOT / "examples/crops.yaml").read_text() in text
+    commands = [line for line in text.splitlines() if line.startswith("bnflow ")]
+    _, summary, little, much, effect, doses, counterfactual, filled = (read(shell(line)) for line in commands)
+
+    def mean_yield(table):
+        return table.loc[table["node"] == "yield", "mean"].tolist()
+
+    assert summary["suspect"].isna().all()
+    assert mean_yield(much) < mean_yield(little)
+    assert mean_yield(effect) == pytest.approx([1.2], abs=0.2)
+    assert mean_yield(doses) == sorted(set(mean_yield(doses)))
+    assert len(counterfactual) == len(filled) == 2000
+    assert filled[["soil", "rain"]].notna().all(axis=None)
