@@ -105,7 +105,7 @@ class Monotonic(Normalizer):
 
     def _integrand(self, x: Tensor, c: Tensor, points: Tensor) -> Tensor:
         """f at x * points, as [points, values]. The first layer's share from c is the same at every point."""
-        size = len(x) if x.is_cuda else max(1, self.PIECE // (len(points) * len(self.from_point)))
+        size = max(1, self.PIECE * (500 if x.is_cuda else 1) // (len(points) * len(self.from_point)))
         pieces = []
         for x_piece, c_piece in zip(x.split(size), c.split(size), strict=True):
             ends = torch.stack([self.from_condition(c_piece), x_piece[:, None] * self.from_point])
