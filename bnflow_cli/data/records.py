@@ -20,6 +20,7 @@ SAMPLE_ROWS = 1000  # how many rows show the layout and the decimal mark
 _TOTALS = {"total", "totals", "grand total", "sum"}
 
 Row = tuple[int, int, str]  # its line, its number of cells and its text
+Block = tuple[list[int], io.BytesIO]  # some rows' lines, and their text until the next block is asked for
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Records:
     header: list[str]  # a name for each cell of a row
     delimiter: str
     sample: list[list[str]]  # the cells of the first rows
-    blocks: Iterator[tuple[tuple[int, ...], bytes]]  # the line numbers and the UTF-8 text of some rows
+    blocks: Iterator[Block]
 
 
 @contextmanager
@@ -159,24 +160,34 @@ def _aligned_header(header: list[str], sample: list[list[str]], rows: list[Row])
 
 def _blocks(
     label: str, rows: Iterator[Row], width: int, origin: str, delimiter: str, sample: list[list[str]]
-) -> Iterator[tuple[tuple[int, ...], bytes]]:
-    count, following = 0, list(islice(rows, 1))
-    while following:
-        block, following = [*following, *islice(rows, chunk_rows(width) - 1)], list(islice(rows, 1))
-        lines, widths, texts = zip(*block, strict=True)
-        if widths.count(width) < len(widths):
-            line, own, _ = next(row for row in block if row[1] != width)
+) -> Iterator[Block]:
+    """One buffer serves every block: fresh memory for each is slow to come by."""
+    size, content, count = chunk_rows(width), io.BytesIO(), 0
+    lines: list[int] = []
+    for line, own, text in rows:
+        if own != width:
             raise InputError(
                 f"{label}, line {line}: the row has {own} cell{'s' * (own != 1)}, where {width} are expected "
                 f"from {origin}."
             )
-        count += len(block)
-        if not following and count > 1 and _is_totals(_split(texts[-1:], delimiter), sample[: count - 1]):
-            raise InputError(f"{label}, line {lines[-1]}: the last row holds totals, not data. Remove it.")
-        yield lines, "".join(texts).encode()
+        if len(lines) == size:
+            yield lines, _rewound(content)
+            lines, count = [], count + size
+            content.seek(0)
+        lines.append(line)
+        content.write(text.encode())
+    if _is_totals(_split([text], delimiter), sample[: count + len(lines) - 1]):
+        raise InputError(f"{label}, line {line}: the last row holds totals, not data. Remove it.")
+    yield lines, _rewound(content)
+
+
+def _rewound(content: io.BytesIO) -> io.BytesIO:
+    content.truncate()
+    content.seek(0)
+    return content
 
 
 def _is_totals(last: list[str], earlier: list[list[str]]) -> bool:
     """A spreadsheet's closing row of sums would pass for one wild observation."""
     labels = _TOTALS.intersection(fold(cell.strip(": ")) for cell in last)
-    return bool(labels) and labels.isdisjoint(fold(cell) for cells in earlier for cell in cells)
+    return bool(labels and earlier) and labels.isdisjoint(fold(cell) for cells in earlier for cell in cells)

@@ -1,6 +1,5 @@
 """Tables in: each node's column, as numbers or as levels."""
 
-import io
 from collections.abc import Collection, Iterator, Sequence
 
 import pandas as pd
@@ -89,7 +88,7 @@ def _raw_chunks(
         for lines, content in records.blocks:
             # A column with any text comes back as strings, among which `Notation` then finds the place.
             cells = pd.read_csv(
-                io.BytesIO(content),
+                content,
                 sep=records.delimiter,
                 skipinitialspace=records.delimiter == " ",
                 header=None,
