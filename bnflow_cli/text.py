@@ -30,7 +30,7 @@ def encoding_of(stream: IO[bytes], label: object) -> str:
 def delimiter_of(sample: str, candidates: tuple[str, ...] = DELIMITERS) -> str:
     from clevercsv import Detector
 
-    dialect = Detector().detect(sample, delimiters=list(candidates))
+    dialect = Detector().detect(sample.replace("\0", ""), delimiters=list(candidates))
     return dialect.delimiter if dialect and dialect.delimiter else candidates[0]
 
 

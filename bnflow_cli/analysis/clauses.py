@@ -86,6 +86,8 @@ def interval(clause: Clause) -> tuple[float, float]:
         edge = ((ranks[0] - 0.5 if above else ranks[-1] + 0.5) - column.shift) / column.scale
     elif column.kind == "integer":
         edge = column.encode_value(math.floor(value) + 0.5 if relation in (">", "<=") else math.ceil(value) - 0.5)
+    elif column.kind == "spiked" and value == column.spike:
+        edge = ((1 if relation in (">", "<=") else -1) - column.shift) / column.scale
     elif column.kind == "positive" and value <= 0:
         if not above:
             raise InputError(f"--given: {column.name!r} is a positive column, and is never {relation} {value:g}.")

@@ -124,6 +124,13 @@ def _json_lines(table: "DataFrame") -> str:
     return "".join(json.dumps(row) + "\n" for row in table.astype(object).where(known, None).to_dict("records"))
 
 
+def _write(content: bytes) -> None:
+    # An unbuffered stdout takes what fits in a closing pipe or a filling disk, and complains only the next time.
+    left = memoryview(content)
+    while left:
+        left = left[sys.stdout.buffer.write(left) :]
+
+
 def emit(
     tables: "DataFrame | Iterable[DataFrame]",
     style: Formats | None,
@@ -142,12 +149,10 @@ def emit(
         if style == Formats.table:
             _terminal(chunks, shown, hidden)
         elif style in (Formats.markdown, Formats.latex):
-            sys.stdout.buffer.write(f"{_markup(pd.concat(chunks), style)}\n".encode())
+            _write(f"{_markup(pd.concat(chunks), style)}\n".encode())
         else:
             for number, chunk in enumerate(chunks):
-                sys.stdout.buffer.write(
-                    _json_lines(chunk).encode() if style == Formats.jsonl else _csv(chunk, not number)
-                )
+                _write(_json_lines(chunk).encode() if style == Formats.jsonl else _csv(chunk, not number))
         sys.stdout.flush()
     except OSError as error:
         # Python flushes stdout again as it exits, and would report the same error.

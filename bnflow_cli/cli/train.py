@@ -57,7 +57,7 @@ def command(
     raw: Annotated[bool, typer.Option("--raw", help="Do not scale the columns.")] = False,
     latent: Annotated[list[str] | None, _option("NAME", "Mark a node as latent. May be repeated.")] = None,
     types: Annotated[
-        list[str] | None, _option("NAME=KIND", "real, positive, integer or categorical.", "--type")
+        list[str] | None, _option("NAME=KIND", "real, positive, integer, categorical or spiked.", "--type")
     ] = None,
     task: Annotated[str | None, _option("density|inference", "Default: density.")] = None,
     budget: Annotated[

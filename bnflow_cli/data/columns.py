@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bnflow_cli.data.cells import parse_number
-from bnflow_cli.data.kinds import MAX_INTEGER, infer_kind, is_whole
+from bnflow_cli.data.kinds import MAX_INTEGER, infer_kind, is_whole, spike_of
 from bnflow_cli.data.splits import Splits, column_sd
 from bnflow_cli.data.tables import is_text, place, source_of
 from bnflow_cli.errors import InputError, did_you_mean
@@ -22,7 +22,11 @@ _NOISE_SD = 12**-0.5  # of U(-0.5, 0.5)
 
 @dataclass(frozen=True)
 class Column:
-    """Maps x to (warp(x) + noise - shift) / scale. The warp is a log, a rank, or nothing."""
+    """Maps x to (warp(x) + noise - shift) / scale. The warp is a log, a rank, or nothing.
+
+    A spiked column is counted in cells from its spike, and the other values are moved one cell away. So the
+    spike has a cell to itself, and a probability where the others have a density.
+    """
 
     name: str
     kind: str
@@ -32,6 +36,8 @@ class Column:
     levels: tuple[Any, ...] = ()  # categorical: sorted numbers, or sorted text
     knee: float = 0.0  # positive: the training maximum, past which the log goes on as a line
     never_negative: bool = False  # integer
+    spike: float = 0.0  # spiked: the value that many rows share
+    cell: float = 1.0  # spiked: in the data's units
     exact: bool = False  # categorical: the model takes the level's index as it is
     low: float = 0.0  # the training range, in the data's units; for text, of the level's index
     high: float = 0.0
@@ -39,7 +45,7 @@ class Column:
     @property
     def discrete(self) -> bool:
         """Whether the column takes dequantisation noise."""
-        return self.kind in ("integer", "categorical") and not self.exact
+        return self.kind in ("integer", "categorical", "spiked") and not self.exact
 
     @property
     def text(self) -> bool:
@@ -100,6 +106,8 @@ class Column:
     def warp(self, x: np.ndarray) -> np.ndarray:
         if self.kind == "positive":
             return np.log(np.minimum(x, self.knee)) + np.maximum(x - self.knee, 0) / self.knee
+        if self.kind == "spiked":
+            return (x - self.spike) / self.cell + np.sign(x - self.spike)
         if self.kind == "categorical" and not self.text:
             return np.where(np.isnan(x), np.nan, np.searchsorted(self.levels, x))
         return x
@@ -107,7 +115,8 @@ class Column:
     def log_jacobian(self, x: np.ndarray) -> np.ndarray:
         if self.kind == "positive":
             return -np.log(np.minimum(x, self.knee)) - np.log(self.scale)
-        return np.where(np.isnan(x), np.nan, -np.log(self.scale))
+        slope = np.where(x == self.spike, 1.0, 1 / self.cell) if self.kind == "spiked" else 1.0
+        return np.where(np.isnan(x), np.nan, np.log(slope) - np.log(self.scale))
 
     def decode(self, values: np.ndarray) -> Any:
         warped = values * self.scale + self.shift
@@ -116,6 +125,12 @@ class Column:
                 bend = np.log(self.knee)
                 x = np.exp(np.minimum(warped, bend)) + np.maximum(warped - bend, 0) * self.knee
                 return np.maximum(x, np.finfo(float).tiny)
+            case "spiked":
+                x = self.spike + (warped - warped.clip(-1, 1)) * self.cell
+                # A spike at either end of the training range is a floor or a ceiling.
+                return x.clip(
+                    self.low if self.low == self.spike else -np.inf, self.high if self.high == self.spike else np.inf
+                )
             case "integer":
                 return _integers(np.rint(warped).clip(0 if self.never_negative else -MAX_INTEGER, MAX_INTEGER))
             case "categorical":
@@ -214,7 +229,7 @@ class Columns:
     def describe(self) -> str:
         """One line on the inferred types, or "" if none is other than real."""
         groups = []
-        for kind in ("categorical", "integer", "positive"):
+        for kind in ("categorical", "integer", "spiked", "positive"):
             if names := [column.name for column in self.columns if column.kind == kind and not column.stated]:
                 more = f" and {len(names) - 8} more" if len(names) > 8 else ""
                 groups.append(f"{kind}: {', '.join(names[:8])}{more}")
@@ -275,11 +290,14 @@ def _fit_column(column: Column, all_values: np.ndarray, splits: Splits, raw: boo
         return column
     if column.kind == "positive":
         column = replace(column, knee=float(training.max()))
+    elif column.kind == "spiked":
+        spike, cell = spike_of(all_values)
+        column = replace(column, spike=spike, cell=cell)
     elif column.kind == "integer":
         column = replace(column, never_negative=bool(training.min() >= 0))
     for part in splits.uncut:
         column.checked(part)
-    if not column.discrete and training.min() == training.max():
+    if column.kind not in ("integer", "categorical") and training.min() == training.max():
         raise InputError(
             f"{source_of(splits.train)}: column {column.name!r} is {training[0]:.15g} in all {len(training)} "
             f"training rows. Train on more rows, or with --type {column.name}=categorical."

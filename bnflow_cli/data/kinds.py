@@ -4,6 +4,7 @@ import numpy as np
 
 MAX_LEVELS = 10
 MIN_ROWS_PER_LEVEL = 3  # with fewer repeats than this, few values may only mean few rows
+MIN_SPIKE_SHARE, MIN_SPIKE_ROWS = 0.25, 20
 MAX_INTEGER = 2.0**52  # from here on every float is whole
 
 
@@ -20,9 +21,24 @@ def infer_kind(values: np.ndarray, *, infer_positive: bool) -> str:
             return "categorical"
     if is_whole(values).all():
         return "integer"
+    if _spike_share(values)[0] >= MIN_SPIKE_SHARE and len(values) >= MIN_SPIKE_ROWS:
+        return "spiked"
     if infer_positive and values.min() > 0 and _log_helps(values):
         return "positive"
     return "real"
+
+
+def _spike_share(values: np.ndarray) -> tuple[float, float]:
+    """The share of rows at zero, the floor or the ceiling, whichever has the most; and that value."""
+    return max((float(np.mean(values == spike)), float(spike)) for spike in (0.0, values.min(), values.max()))
+
+
+def spike_of(values: np.ndarray) -> tuple[float, float]:
+    """The value that many rows share, and a width for its cell that is fine beside the spread of the others."""
+    spike = _spike_share(values)[1]
+    others = values[values != spike]
+    spread, distance = np.subtract(*np.percentile(others, [75, 25])), np.median(np.abs(others - spike))
+    return spike, float(min(spread or distance, distance)) / 10
 
 
 def _log_helps(values: np.ndarray) -> bool:

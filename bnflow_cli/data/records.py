@@ -118,6 +118,10 @@ def _scan(label: str, lines: Iterator[str], number: int, delimiter: str, skip_em
     padding = " \t\n" + delimiter
     for line in lines:
         number += 1
+        if "\0" in line:  # pandas would end the cell there
+            raise InputError(
+                f"{label}, line {number}: the line holds a zero byte, so the file is damaged or is not text."
+            )
         if delimiter == " ":
             line = line.strip(" \n") + "\n"
         if '"' in line or delimiter == " ":

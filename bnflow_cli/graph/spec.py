@@ -17,7 +17,7 @@ from bnflow_cli.graph.document import parse_document, read_text
 from bnflow_cli.graph.formats import foreign_document
 from bnflow_cli.graph.schema import NodeEntry, validate
 
-TYPES = ("real", "positive", "integer", "categorical")
+TYPES = ("real", "positive", "integer", "categorical", "spiked")
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the built-in graphs inside the package; a checkout has them beside it.

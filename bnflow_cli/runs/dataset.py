@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnflow_cli.data.columns import Columns
+from bnflow_cli.data.outliers import check_outliers
 from bnflow_cli.data.splits import Splits, make_splits
 from bnflow_cli.data.tables import MissingColumns
 from bnflow_cli.errors import InputError
@@ -33,6 +34,7 @@ class Dataset:
     splits: Splits
     columns: Columns
     split_seed: int
+    tame_validation: Any = True  # which validation rows choose the weights
 
     def _encode(self, part: str) -> Encoded:
         frame = getattr(self.splits, part)
@@ -114,4 +116,4 @@ def prepare(spec: Spec, settings: Settings, **sources: Any) -> Dataset:
     columns = Columns.fit(
         splits, names, types, raw=settings.raw, infer_positive=entry.infers_positive, exact_levels=entry.mixed
     )
-    return Dataset(spec, splits, columns, settings.split_seed)
+    return Dataset(spec, splits, columns, settings.split_seed, check_outliers(splits, columns))

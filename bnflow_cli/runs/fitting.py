@@ -40,6 +40,7 @@ def _rows(data: Dataset, part: str) -> Tensor:
 def _train(model: Trained, data: Dataset, history: History, label: str) -> None:
     settings, objective = model.settings, model.objective
     train, valid = (_rows(data, part).to(model.device) for part in ("train", "valid"))
+    valid = valid[torch.tensor(data.tame_validation).expand(len(valid))]
     widths = train.new_tensor(data.columns.cell_widths) if data.columns.discrete else None
     if not settings.entry.updates:
         started = time.perf_counter()

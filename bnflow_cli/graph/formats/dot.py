@@ -15,7 +15,8 @@ from bnflow_cli.graph.dag import Dag
 from bnflow_cli.graph.formats.sketch import Sketch, is_latent, node_names
 from bnflow_cli.text import printable
 
-MOST_DRAWN_EDGES = 1_000
+MOST_DRAWN_EDGES = 20_000
+MOST_LAYERED_EDGES = 250  # past this, laying a deep graph out in layers is too slow
 
 # They differ in line as well as colour, for print and for colour-blind readers.
 _MARKS = {
@@ -114,7 +115,6 @@ def draw(dag: Dag, comparison: Comparison | None, kind: str) -> bytes:
     import pygraphviz
 
     graph = pygraphviz.AGraph().from_string(write_dot(dag, comparison, drawn=True))
-    # The caps on the layout's passes and on the inches bind only for large graphs.
-    graph.graph_attr.update(nslimit=5, size="60,60")
+    graph.graph_attr.update(nslimit=5, size="60,60")  # caps on the layout's passes and on the inches
     with _messages():
-        return graph.draw(format=kind, prog="dot")
+        return graph.draw(format=kind, prog="dot" if edges <= MOST_LAYERED_EDGES else "sfdp")
