@@ -197,3 +197,12 @@ def test_every_cuda_tile_shape_gives_the_same_figures(which, device, interpreted
     actual = values_and_gradients(fused.residual_stack, case, torch.float32)
     for pair in zip(actual, values_and_gradients(reference.residual_stack, case, torch.float64), strict=True):
         assert_close(*pair)
+
+
+def test_a_wide_sparse_matrix_gets_its_exact_norm():
+    generator, size = torch.Generator().manual_seed(0), reference.MOST_DENSE_INPUTS + 1
+    weights = torch.randn(2, 2, 400, size, generator=generator)
+    weights *= torch.rand(weights.shape, generator=generator) < 0.003
+    weights[0, 0] = 0
+    stretched = (weights @ reference.top_singular_vectors(weights)[..., None]).norm(dim=(2, 3))
+    torch.testing.assert_close(stretched, torch.linalg.matrix_norm(weights, 2))

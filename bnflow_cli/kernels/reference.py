@@ -16,6 +16,8 @@ from torch import Tensor
 from bnflow_cli.kernels import roots
 from bnflow_cli.kernels.layout import STEEPEST_DESCENT, Layout
 
+MOST_DENSE_INPUTS = 300  # a dense eigendecomposition takes cubic time
+
 
 class Block(NamedTuple):
     into: Tensor  # [hidden, inputs]
@@ -74,8 +76,21 @@ def spectral_factor(weights: Tensor, vectors: Tensor, limit: float, nudge: Tenso
 
 def top_singular_vectors(weights: Tensor) -> Tensor:
     """The vectors from which one step of power iteration gives the exact norm."""
+    if weights.shape[-1] > MOST_DENSE_INPUTS:
+        vectors = [_lanczos(matrix) for matrix in weights.detach().cpu().flatten(0, -3).numpy()]
+        return torch.from_numpy(np.stack(vectors)).view(*weights.shape[:-2], -1).to(weights)
     exact = weights.detach().cpu().double().nan_to_num(0.0, 0.0, 0.0)
     return torch.linalg.eigh(exact.mT @ exact).eigenvectors[..., -1].to(weights)
+
+
+def _lanczos(matrix: np.ndarray) -> np.ndarray:
+    from scipy import sparse
+
+    masked = sparse.csr_array(matrix).astype(float)
+    masked.data[~np.isfinite(masked.data)] = 0
+    # Adding the identity changes no vector, and lets a matrix of zeros through.
+    gram = masked.T @ masked + sparse.eye_array(matrix.shape[1])
+    return sparse.linalg.eigsh(gram, k=1, which="LA", rng=0)[1][:, 0]
 
 
 def blocks(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None) -> list[Block]:
