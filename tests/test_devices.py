@@ -57,9 +57,9 @@ def test_updates_are_replayed_and_never_wait_for_the_gpu(gpu, model, settings, m
 
         return call
 
-    on_cpu = bnflow_cli.train("tree", model, epochs=8, train_size=1050, **settings)
+    on_cpu = bnflow_cli.train("tree", model, epochs=50, train_size=1050, **settings)
     monkeypatch.setattr(loop, "for_device", watched)
-    run = bnflow_cli.train("tree", model, epochs=8, train_size=1050, device="cuda", **settings)
+    run = bnflow_cli.train("tree", model, epochs=50, train_size=1050, device="cuda", **settings)
     assert sorted(shape[0] for shape in steps[-1].graphs) == [50, 100]
     assert run.loc[0, "val_loss"] == pytest.approx(on_cpu.loc[0, "val_loss"], abs=0.3)
 
