@@ -30,6 +30,8 @@ FILES = {
     "swapped.csv": ("My graph\n;to;from;weight\n1;b;a;0,5\n2;c;a;1\n\n3;c;b;2\n4;lone;;\n", PLAIN),
     "marked.tsv": ("source\ttarget\tlatent\na\tb\tTRUE\na\tc\t\nb\tc\t\nlone\n", HIDDEN),
     "matrix.csv": (MATRIX, PLAIN),
+    "titled.csv": ("My graph\nmade by,me\n" + MATRIX, PLAIN),
+    "trailing.csv": (MATRIX.replace("\n", ",\n"), PLAIN),
     "labelled.csv": (",a,b,c,lone\nb,0,0,-0.7,0\nlone,0,0,0,0\na,0,1,2,0\nc,0,0,0,0\n", PLAIN),
     "r.txt": ('"a" "b" "c" "lone"\n"a" 0 1 1 0\n"b" 0 0 1 0\n"c" 0 0 0 0\n"lone" 0 0 0 0\n', PLAIN),
     "bnlearn.txt": ('[1] "[a][lone][b|a][c|a:b]"\n', PLAIN),
@@ -72,6 +74,11 @@ def load(tmp_path):
 def test_each_format_keeps_edges_latents_and_lone_nodes(load, file, encoding, end):
     text, expected = FILES[file]
     assert load(text.replace("\n", end), file, encoding, adjacency="row-to-column") == expected
+
+
+def test_two_spellings_of_a_name_are_pointed_out(load, caplog):
+    assert len(load("from,to\nrain,crop\nRain,flood\n").nodes) == 4
+    assert "'rain' and 'Rain' are read as two nodes" in caplog.text
 
 
 def test_a_matrix_needs_its_direction(load):

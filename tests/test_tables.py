@@ -43,6 +43,7 @@ SAVED_FORMS = {
     "trailing delimiter": CLEAN.replace("\n", ",\n").replace("rain,", "rain"),
     "trailing delimiter in header": CLEAN.replace("rain", "rain,"),
     "write.csv": '"","größe","id","rain"\n"1",1.5,"007",40\n"2",-2.25,"008",41.5\n"3",3,"009",1e-3\n',
+    "row names with commas": ',größe,id,rain\n"a,b",1.5,007,40\n"c"",",-2.25,008,41.5\n"d",3,009,1e-3\n',
     "write.table": '"größe" "id" "rain"\n"a" 1.5 "007" 40\n"b" -2.25 "008" 41.5\n"c" 3 "009" 1e-3\n',
 }
 

@@ -100,4 +100,4 @@ def _missing_message(missing: list[str], unused: list[str], none_found: bool) ->
     if hint and len(missing) > 1:
         hint = f" For {missing[0]!r}: {hint[1].lower()}{hint[2:]}"
     rename = f" If it has another name, add --rename COLUMN={name}." if unused else ""
-    return f"no column for {listed}.{hint}{rename} If a node is not observed, mark it, as in --latent {name}."
+    return f"no column for {listed}.{hint}{rename} If a node is not observed, train with --latent {name}."

@@ -124,7 +124,9 @@ def _scan(label: str, lines: Iterator[str], number: int, delimiter: str, skip_em
             )
         if delimiter == " ":
             line = line.strip(" \n") + "\n"
-        if '"' in line or delimiter == " ":
+        if line[0] == '"' and delimiter != " " and (end := _row_name_end(line, delimiter)):
+            yield number, line.count(delimiter, end) + 1, line
+        elif '"' in line or delimiter == " ":
             parts = [line]
             reader = csv.reader(
                 chain([line], _noted(lines, parts)), delimiter=delimiter, strict=True, skipinitialspace=delimiter == " "
@@ -138,6 +140,12 @@ def _scan(label: str, lines: Iterator[str], number: int, delimiter: str, skip_em
             number += len(parts) - 1
         elif line.lstrip(padding) or (delimiter in line and not skip_empty):
             yield number, line.count(delimiter) + 1, line
+
+
+def _row_name_end(line: str, delimiter: str) -> int:
+    """Where the first cell ends if only it is quoted, as R writes; else 0. Such a row needs no slow parsing."""
+    end = line.find('"', 1) + 1
+    return end if end > 2 and line.startswith(delimiter, end) and line.find('"', end) < 0 else 0
 
 
 def _noted(lines: Iterator[str], taken: list[str]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,6 +43,11 @@ class Sketch:
         nodes: dict[str, Any] = {
             name: {"parents": list(own), "latent": name in self.latent} for name, own in self.parents.items()
         }
+        # Where naming a node also declares it, a slip makes a new node.
+        spellings: dict[str, str] = {}
+        for name in nodes:
+            if (first := spellings.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)) != name:
+                logging.getLogger("bnflow").warning("%r and %r are read as two nodes.", first, name)
         for pair in sorted(self.confounded):
             cause = "_".join(("U", *pair))
             while cause in nodes:

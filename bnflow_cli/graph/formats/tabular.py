@@ -34,6 +34,11 @@ def read_table(text: str, adjacency: str | None) -> Sketch:
                 return _edge_list(header, {at: cells for at, cells in rows.items() if at > line}, source, target)
     if not rows:
         raise InputError("the file is empty.")
+    if not any(row[-1] for row in rows.values()):  # a delimiter ends every row
+        rows = {line: row[:-1] for line, row in rows.items()}
+    width = len(rows[max(rows)])
+    while len(rows) > width + 1 and sum(map(bool, rows[min(rows)])) < width - 1:  # a title
+        del rows[min(rows)]
     return _matrix(rows.pop(min(rows)), rows, adjacency)
 
 
