@@ -1,7 +1,7 @@
 import torch
 
 from bnflow_cli import Model, Option, register
-from bnflow_cli.models.flow import Factorised, with_context
+from bnflow_cli.models.flow import Factorised
 from bnflow_cli.models.mlp import masked_mlp
 
 
@@ -14,7 +14,7 @@ class Skewed(Factorised):
         self.network = masked_mlp(wiring.size + wiring.context, outputs, options["width"], "elu", options["backend"])
 
     def conditions(self, x, context):
-        return self.network(with_context(x, context)).view(*x.shape, 3).unbind(-1)
+        return self.network(self.inputs(x, context)).view(*x.shape, 3).unbind(-1)
 
     def forward(self, x, context=None):
         m, log_s, k = self.conditions(x, context)

@@ -224,3 +224,10 @@ def test_the_tutorials_commands_give_the_answers_that_it_tells_of(shell, tmp_pat
     assert mean_yield(doses) == sorted(set(mean_yield(doses)))
     assert len(counterfactual) == len(filled) == 2000
     assert filled[["soil", "rain"]].notna().all(axis=None)
+
+
+def test_a_report_does_not_pool_unlike_inversion_studies():
+    runs = bnflow_cli.train("tree", "grf", epochs=1, train_size=500, seed="0:2")
+    bnflow_cli.invert(runs[:1], rows=10)
+    bnflow_cli.invert(runs[1:])
+    assert bnflow_cli.report(runs).loc[0, ["rows", "converged", "converged_sd"]].tolist() == [100, 100, 0]

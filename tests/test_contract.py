@@ -122,6 +122,8 @@ def test_gradients_reach_every_parameter(case, device):
 
 
 def test_the_back_ends_agree(case, device):
+    if case[0].resolve(case[1])["backend"] != "fused":
+        pytest.skip("plain torch only")
     fused, reference = make_flow(*case).to(device), make_flow(*case, backend="reference").to(device)
     x, context = inputs(fused, 37, device)
     torch.testing.assert_close(fused(x, context), reference(x, context), atol=1e-4, rtol=1e-4)
@@ -134,7 +136,7 @@ def test_the_density_of_two_nodes_integrates_to_one(entry, device):
     steps = torch.linspace(-5, 5, 301, device=device)
     points, widths = 1.5 * steps.sinh(), 1.5 * steps.cosh() * (steps[1] - steps[0])
     with torch.no_grad():
-        density = flow.log_prob(torch.cartesian_prod(points, points)).sum(1).exp().nan_to_num(0.0)
+        density = flow.log_prob(torch.cartesian_prod(points, points)).sum(1).exp()
     assert (widths @ density.view(len(points), -1) @ widths).item() == pytest.approx(1, abs=1e-3)
 
 

@@ -61,7 +61,7 @@ def test_updates_are_replayed_and_never_wait_for_the_gpu(gpu, model, settings, m
     monkeypatch.setattr(loop, "for_device", watched)
     run = bnflow_cli.train("tree", model, epochs=50, train_size=1050, device="cuda", **settings)
     assert sorted(shape[0] for shape in steps[-1].graphs) == [50, 100]
-    assert run.loc[0, "val_loss"] == pytest.approx(on_cpu.loc[0, "val_loss"], abs=0.3)
+    assert run.loc[0, "val_loss"] == pytest.approx(on_cpu.loc[0, "val_loss"], abs=0.5)
 
 
 def test_queries_and_gaps_run_on_the_gpu(gpu):

@@ -226,3 +226,22 @@ def test_the_summary_names_a_missing_parent():
     summary = bnflow_cli.score(bnflow_cli.train(graph, "gaussian", data=rows), rows, summary=True).set_index("node")
     assert summary["suspect"].dropna().to_dict() == {"y": "c"}
     assert summary["ks"].max() < 0.03
+
+
+@pytest.mark.parametrize(
+    "model, settings",
+    [
+        ("gaussian", {}),
+        ("gnf-a", {"blocks": 1, "epochs": 20}),
+        ("grf-markov", {"epochs": 20, "types": {"t": "integer"}}),
+    ],
+)
+def test_the_effect_of_a_rare_binary_treatment_is_not_shrunk(model, settings):
+    generator = np.random.default_rng(0)
+    c, noise = generator.normal(size=(2, 6000))
+    t = generator.logistic(size=6000) + c > 2
+    graph = {"nodes": {"c": {}, "t": {"parents": ["c"]}, "y": {"parents": ["c", "t"]}}}
+    run = bnflow_cli.train(
+        graph, model, data=pd.DataFrame({"c": c, "t": 1000 + t, "y": 2 * t + c + noise / 2}), **settings
+    )
+    assert table(run, do="t=1001", versus="t=1000").loc["y", "mean"] == pytest.approx(2, abs=0.1)

@@ -192,3 +192,15 @@ def test_inference_gives_a_nonlinear_spec_the_same_evidence_as_its_linear_twin()
     )
     assert np.isnan(unknown["oracle"])
     assert unknown["neg_elbo"] == pytest.approx(known["oracle"], abs=0.01)
+
+
+def test_a_categorys_codes_are_only_labels_and_a_mass_is_not_ranked_with_a_density():
+    rows = pd.DataFrame({"a": np.random.default_rng(0).integers(3, size=300)})
+    graph = {"nodes": {"a": {}}}
+    plain, coded = (bnflow_cli.train(graph, "gaussian", data=table).iloc[0] for table in (rows, 10**rows))
+    assert plain["nll_z"] == coded["nll_z"] == plain["nll"]
+    assert bnflow_cli.train(graph, "gaussian", data=rows, types={"a": "real"}).loc[0, "test_id"] != plain["test_id"]
+
+
+def test_one_update_is_not_a_divergence():
+    assert set(bnflow_cli.train(PAIRS, "grf-plus", train_size=80, epochs=1, seed="0:2")["status"]) == {"ok"}

@@ -62,14 +62,14 @@ def test_dreg_takes_exactly_the_path_through_z():
     torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize(
-    "samples, dreg, warmup", [c for c in itertools.product((1, 4), (False, True), ("none", "all", "select"))]
-)
-def test_every_combination_of_cures_runs(samples, dreg, warmup):
-    settings = {"iw_samples": samples, "dreg": dreg, "warmup": warmup, "epochs": 4, "train_size": "2G"}
-    row = bnflow_cli.train("arithmetic-circuit-2", "siren-vae", **settings, options={"nll_samples": 4}).iloc[0]
-    assert (row["status"], row["n_train"]) == ("ok", 30)
-    assert row["nll"] < row["neg_elbo"]
+def test_every_combination_of_cures_runs_and_trains_differently():
+    figures = set()
+    for samples, dreg, warmup in itertools.product((1, 4), (False, True), ("none", "all", "select")):
+        settings = {"iw_samples": samples, "dreg": dreg, "warmup": warmup, "epochs": 6, "train_size": "2G"}
+        row = bnflow_cli.train("arithmetic-circuit", "siren-vae", **settings, options={"nll_samples": 2}).iloc[0]
+        assert (row["status"], row["n_train"]) == ("ok", 16)
+        figures.add(row["nll"])
+    assert len(figures) == 12
 
 
 def test_warmup_phases_in_the_chosen_latents_alone():

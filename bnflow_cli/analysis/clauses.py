@@ -57,6 +57,10 @@ def parse_clauses(clauses: Clauses, columns: Columns, option: str) -> list[Claus
                 raise InputError("expected one value. Write decimals with a point.")
             for value in values if relation == "=" else ():
                 column.encode_value(value)
+                if column.coarse and column.kind == "integer" and not _number(value).is_integer():
+                    raise InputError(
+                        f"the column holds whole numbers. For others, train with --type {column.name}=real."
+                    )
             if not column.text:
                 values = [_number(value) for value in values]
         if not column.text and (far := [value for value in values if not column.low <= value <= column.high]):

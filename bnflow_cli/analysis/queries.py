@@ -70,6 +70,10 @@ class Network:
             raise RunFailed("the model gave a value that is not finite. Is the question far outside the data?")
         return self.columns.decode(values.cpu().numpy())
 
+    def _whole_numbers(self, table: pd.DataFrame) -> pd.DataFrame:
+        counts = (c.name for c in self.columns.columns if c.kind in ("integer", "categorical") and not c.text)
+        return table.astype({name: "Int64" for name in counts if (table[name].dropna() % 1 == 0).all()})
+
     def draws(self, do: Mapping[str, Any], given: Sequence[Clause], count: int) -> tuple[pd.DataFrame, float]:
         """`count` rows after the intervention, given the evidence, and their effective sample size."""
         evidence = Evidence.observed(torch.full((1, len(self.columns.names)), torch.nan, device=self.device))
@@ -93,7 +97,7 @@ class Network:
         if effective < LEAST_EFFECTIVE:
             raise RunFailed(
                 f"the evidence is too unlikely under the model: the effective sample size reached only "
-                f"{effective.item():.0f}, of the {LEAST_EFFECTIVE} needed. Give fewer or less extreme conditions."
+                f"{effective.item():.0f}, of the {LEAST_EFFECTIVE} needed. Give milder conditions, or a larger --n."
             )
         return self._decode(values[0]).assign(**fixed), 1 / (1 / effective.item() + 1 / count)
 
@@ -129,7 +133,8 @@ class Network:
         if unidentified := self.downstream_of_category(list(do)):
             raise InputError(
                 f"--counterfactual: {unidentified[0]!r} is categorical and a descendant of the intervention. A level "
-                "does not reveal the noise behind it, so what it would have been is not identified. Use --do alone."
+                "does not reveal the noise behind it, so what it would have been is not identified. Use --do alone "
+                f"or, if it is a count, train with --type {unidentified[0]}=integer."
             )
         needed = sorted({*moved, *(parent for node in moved for parent in self.dag.parents[node])})
         whole = table[needed].notna().all(axis="columns").to_numpy()
@@ -145,7 +150,7 @@ class Network:
             x[:, [self.columns.names.index(node) for node in moved]] = torch.nan
             answers.append(self._decode(self.flow.complete(x, noise))[moved])
         found = pd.concat(answers).set_axis(table.index)
-        return table.assign(**do, **{node: found[node].where(whole) for node in moved})
+        return self._whole_numbers(table.assign(**do, **{node: found[node].where(whole) for node in moved}))
 
     def imputations(self, table: pd.DataFrame, count: int) -> Iterator[tuple[Any, pd.DataFrame, Any]]:
         """For some incomplete rows at a time: their positions, `count` draws of each, and their effective sizes."""
@@ -189,7 +194,7 @@ class Network:
                     best, spread = values.mean(1).round() if column.kind == "integer" else values.mean(1), values.std(1)
                 cells[column.name][rows[empty]], doubt[column.name][rows[empty]] = best, spread
         added = {f"{c.name}_{'probability' if c.levels else 'sd'}": doubt[c.name] for c in gappy} | {"ess": sizes}
-        return beside(table.assign(**cells), added)
+        return beside(self._whole_numbers(table.assign(**cells)), added)
 
     def imputed_copies(self, table: pd.DataFrame, count: int) -> pd.DataFrame:
         """`count` completed copies of each row, for multiple imputation."""
@@ -197,7 +202,7 @@ class Network:
         for rows, draws, _ in self.imputations(table, count):
             copies = copies.fillna(draws.set_axis((rows[:, None] * count + np.arange(count)).ravel()))
         numbers = {"row": np.arange(len(table)).repeat(count) + 1, "draw": np.tile(np.arange(count) + 1, len(table))}
-        return beside(numbers, copies)
+        return beside(numbers, self._whole_numbers(copies))
 
 
 def _row(node: str, level: Any, values: Any, effective: float) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from bnflow_cli.data.tables import is_text, place, source_of
 from bnflow_cli.errors import InputError, did_you_mean
 
 MAX_EXACT_LEVELS = 200
+COARSE_CELLS = 10  # to the sd; with more, the noise shrinks an effect by under 0.1%
 _NOISE_SD = 12**-0.5  # of U(-0.5, 0.5)
 
 
@@ -46,6 +47,11 @@ class Column:
     def discrete(self) -> bool:
         """Whether the column takes dequantisation noise."""
         return self.kind in ("integer", "categorical", "spiked") and not self.exact
+
+    @property
+    def coarse(self) -> bool:
+        """Whether that noise is large enough, beside the column's spread, to matter to the node's children."""
+        return self.discrete and self.kind != "spiked" and self.scale < COARSE_CELLS
 
     @property
     def text(self) -> bool:

@@ -1,6 +1,6 @@
 """An entry in the registry: how to build a model, and which options it takes."""
 
-import inspect
+import hashlib
 import linecache
 import math
 from collections.abc import Callable, Mapping
@@ -81,13 +81,14 @@ class Model:
             raise InputError(f"--backend fused: with these options, {self.name} runs in plain torch only.")
         return options | {"backend": backend or ("fused" if self.fused(options) else "reference")}
 
-    def own_source(self) -> str:
-        """The file that defines a model from outside the package, so that editing it makes new runs."""
+    def source_id(self) -> str:
+        """A hash of the file that defines a model from outside the package, so that editing it makes new runs."""
         if isinstance(self.builder, str) and self.builder.startswith("bnflow_cli."):
             return ""
         builder = resolve_name(self.builder) if isinstance(self.builder, str) else self.builder
-        code = getattr(builder, "__code__", None)
-        return "".join(linecache.getlines(code.co_filename if code else inspect.getfile(type(builder))))
+        code = getattr(builder.__init__ if isinstance(builder, type) else builder, "__code__", None)  # type: ignore[misc]
+        lines = linecache.getlines(code.co_filename) if code else []
+        return hashlib.sha256("".join(lines).encode()).hexdigest()[:12]
 
     def build(self, wiring: Any, options: dict[str, Any]) -> Any:
         return (resolve_name(self.builder) if isinstance(self.builder, str) else self.builder)(wiring, options)

@@ -50,6 +50,14 @@ class Flow(nn.Module, ABC):
 class Factorised(Flow):
     """A flow in which each node's term is its density given its parents, so that it can answer queries."""
 
+    def __init__(self, wiring: Wiring) -> None:
+        super().__init__(wiring)
+        self.centres: nn.Module | None = None  # set where x has discrete columns
+
+    def inputs(self, x: Tensor, context: Tensor | None) -> Tensor:
+        """The values as a node's children should read them, and then the context."""
+        return with_context(x if self.centres is None else self.centres(x), context)
+
     @abstractmethod
     def solve(self, generation: int, x: Tensor, y: Tensor, context: Tensor | None) -> Tensor:
         """The values of one generation's nodes that give the noise in y, with their parents as in x."""

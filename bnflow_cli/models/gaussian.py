@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from bnflow_cli.errors import RunFailed
 from bnflow_cli.kernels.roots import Iteration
 from bnflow_cli.models.budget import Options
-from bnflow_cli.models.flow import Factorised, Flow, with_context
+from bnflow_cli.models.flow import Factorised, Flow
 from bnflow_cli.models.layers import MaskedLayer
 from bnflow_cli.models.wiring import Wiring
 
@@ -27,26 +27,27 @@ class LinearGaussian(Factorised):
 
     @torch.no_grad()
     def fit(self, x: Tensor) -> None:
-        rows, weights = x.cpu().double(), []
-        mean, centred = rows.mean(0), rows - rows.mean(0)
+        rows, causes, weights = x.cpu().double(), self.inputs(x, None).cpu().double(), []
+        centred = rows - rows.mean(0)
         for node, parents in enumerate(map(list, self.wiring.parents)):
-            own = torch.linalg.lstsq(centred[:, parents], centred[:, [node]], driver="gelsd").solution[:, 0]
-            sd = (centred[:, node] - centred[:, parents] @ own).square().mean().sqrt()
+            given = causes[:, parents] - causes[:, parents].mean(0)
+            own = torch.linalg.lstsq(given, centred[:, [node]], driver="gelsd").solution[:, 0]
+            sd = (centred[:, node] - given @ own).square().mean().sqrt()
             if not sd > 1e-6 * centred[:, node].std():
                 raise RunFailed(
                     f"a node is an exact linear function of its {len(parents)} parents on the {len(x)} training "
                     "rows, so it has no density. Drop the derived column, or give more rows."
                 )
-            self.layer.bias[0, node], self.log_sd[node] = mean[node] - mean[parents] @ own, sd.log()
+            self.layer.bias[0, node], self.log_sd[node] = (rows[:, node] - causes[:, parents] @ own).mean(), sd.log()
             weights.append(own)
         self.layer.values[0] = torch.cat(weights)
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        return (x - self.layer(with_context(x, context))) / self.log_sd.exp(), -self.log_sd.expand_as(x)
+        return (x - self.layer(self.inputs(x, context))) / self.log_sd.exp(), -self.log_sd.expand_as(x)
 
     def solve(self, generation: int, x: Tensor, y: Tensor, context: Tensor | None) -> Tensor:
         nodes = list(self.wiring.generations[generation])
-        mean = F.linear(with_context(x, context), self.layer.matrices()[0, nodes], self.layer.bias[0, nodes])
+        mean = F.linear(self.inputs(x, context), self.layer.matrices()[0, nodes], self.layer.bias[0, nodes])
         return mean + y[:, nodes] * self.log_sd[nodes].exp()
 
 

@@ -19,7 +19,7 @@ from torch import Tensor
 
 from bnflow_cli.kernels import roots
 from bnflow_cli.models.budget import Options, choose_size
-from bnflow_cli.models.flow import Chain, Factorised, Flow, with_context
+from bnflow_cli.models.flow import Chain, Factorised, Flow
 from bnflow_cli.models.layers import MaskedLayer, parameter_count
 from bnflow_cli.models.mlp import masked_mlp, mlp_size
 from bnflow_cli.models.normalizers import Affine, Monotonic, Normalizer, Spline
@@ -42,7 +42,7 @@ class Step(Factorised):
         self.inverses = ("newton", "exact") if isinstance(normalizer, Monotonic) else ("exact",)
 
     def _conditions(self, x: Tensor, context: Tensor | None) -> Tensor:
-        inputs = with_context(x, context)
+        inputs = self.inputs(x, context)
         conditions = self.conditioner(inputs).view(*x.shape, -1)
         if self.skip is None:
             return conditions

@@ -80,9 +80,10 @@ class GrfMarkov(Factorised):
     def _split(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The continuous values, the levels, and the features."""
         if self.logits is None:
-            return x, x[:, :0], x
+            return x, x[:, :0], self.inputs(x, None)
         values, levels = x.index_select(1, self.nodes).tensor_split([len(self.shape.continuous)], dim=1)
-        return values, levels, torch.cat([values, levels.index_select(1, self.indicators[0]) == self.indicators[1]], 1)
+        read = values if self.centres is None else self.centres(x).index_select(1, self.nodes[: values.shape[1]])
+        return values, levels, torch.cat([read, levels.index_select(1, self.indicators[0]) == self.indicators[1]], 1)
 
     def _level_log_probs(self, features: Tensor) -> Tensor:
         """[rows, categorical nodes, the most levels], padded with minus infinity."""
@@ -105,7 +106,7 @@ class GrfMarkov(Factorised):
         return y.index_select(1, self.places), log_diag.index_select(1, self.places)
 
     def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, fused.Pullback] | None:
-        return self.stack.vjp(x, x) if self.stack is not None and self.logits is None else None
+        return self.stack.vjp(x, self.inputs(x, None)) if self.stack is not None and self.logits is None else None
 
     @cached_property
     def _parts(self) -> list[tuple[list[int], Layout, list[int], list[int]]]:

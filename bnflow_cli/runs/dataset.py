@@ -56,6 +56,19 @@ class Dataset:
         return digest.hexdigest()[:12]
 
     @cached_property
+    def test_id(self) -> str:
+        """It also tells which columns have a mass and not a density, as those figures do not compare."""
+        counted = [name for name, kind in self.columns.kinds.items() if kind not in ("real", "positive")]
+        return hashlib.sha256(json.dumps([self.splits.test_id, counted]).encode()).hexdigest()[:12]
+
+    @cached_property
+    def log_z_units(self) -> float:
+        """What z-scoring adds to a row's log-density. A category's mass has no units."""
+        return float(
+            np.log(self.splits.reference_sd)[[kind != "categorical" for kind in self.columns.kinds.values()]].sum()
+        )
+
+    @cached_property
     def oracle(self) -> Any:
         """The true model's negative log-density of each test row's scored columns, where it is known."""
         spec, names = self.spec, self.columns.names

@@ -72,7 +72,7 @@ def _measure(model: Trained, data: Dataset) -> dict[str, Any]:
         )
     if "nll" in by_row:
         figures["nll_se"] = _mean_and_error(by_row["nll"])[1]
-        figures["nll_z"] = figures["nll"] - np.log(data.splits.reference_sd).sum()
+        figures["nll_z"] = figures["nll"] - data.log_z_units
     if data.oracle is not None:
         figures["oracle"] = data.oracle.mean()
         figures["excess"], figures["excess_se"] = _mean_and_error(
@@ -98,7 +98,7 @@ def make_run(data: Dataset, settings: Settings, folder: Path) -> dict[str, Any]:
     spec, splits, device = data.spec, data.splits, find_device(settings.device)
     identity = {
         "code": store.code_version(),
-        "plugin": hashlib.sha256(settings.entry.own_source().encode()).hexdigest()[:12],
+        "plugin": settings.entry.source_id(),
         "graph_id": hashlib.sha256(dump_spec(spec, include_data=False).encode()).hexdigest()[:12],
         "data_id": data.data_id,
         "settings": settings.model_dump(),
@@ -116,7 +116,7 @@ def make_run(data: Dataset, settings: Settings, folder: Path) -> dict[str, Any]:
             "n_train": len(splits.train),
             "n_dropped": splits.n_dropped,
             "n_test": len(splits.test),
-            "test_id": splits.test_id,
+            "test_id": data.test_id,
             "backend": settings.options["backend"],
         }
         try:

@@ -2,7 +2,7 @@
 
 import logging
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -26,16 +26,16 @@ class Member(NamedTuple):
     settings: dict[str, Any]
     seed: int
     figures: dict[str, float] | None  # None if the run failed
-    inversion: str | None = None
+    study: tuple[Any, ...] = ()  # the inversion study's method, rows and step sizes
 
 
-def _inversion(run: Run) -> tuple[str | None, dict[str, float]]:
+def _inversion(run: Run) -> tuple[tuple[Any, ...], dict[str, float]]:
     """The paper's Table 3: each row at its own best step size; the time at the settings that converge the most."""
     for method in ("newton", "banach", "exact"):
         if (run.folder / f"inversion-{method}.csv").exists():
             break
     else:
-        return None, {}
+        return (), {}
     with run.reading(f"inversion-{method}.csv"):
         by_row = defaultdict(list)
         for row in run.table(f"inversion-{method}-rows.csv"):
@@ -44,13 +44,14 @@ def _inversion(run: Run) -> tuple[str | None, dict[str, float]]:
                 by_row[row["row"]].append((int(row["iters"] or 0), abs(alpha - 1), alpha))
         best = [min(tried) for tried in by_row.values()]
         summary = run.table(f"inversion-{method}.csv")
+        study = method, int(summary[0]["rows"]), tuple(row["alpha"] for row in summary)
         timed = min(summary, key=lambda row: (-int(row["converged"]), int(row["iters_max"] or 0), float(row["ms"])))
         figures = {"converged": len(best), "invert_ms": float(timed["ms"])}
     if best and method != "exact":
         figures |= {"iters_min": min(best)[0], "iters_max": max(best)[0]}
     if best and method == "newton":
         figures |= {"alpha_min": min(row[2] for row in best), "alpha_max": max(row[2] for row in best)}
-    return method, figures
+    return study, figures
 
 
 def _member(run: Run) -> Member:
@@ -65,20 +66,24 @@ def _member(run: Run) -> Member:
         return Member(settings, seed, None)
     with run.reading("metrics.csv"):
         figures = {name: float(metrics[name]) for name in (*FIGURES, "excess_se") if metrics[name]}
-    method, inverted = _inversion(run)
-    return Member(settings, seed, figures | inverted, method)
+    study, inverted = _inversion(run)
+    return Member(settings, seed, figures | inverted, study)
 
 
 def _summary(members: list[Member]) -> dict[str, Any]:
+    named = members[0].settings["model"], members[0].settings["graph"]
     done = [member for member in members if member.figures is not None]
     row: dict[str, Any] = {"status": "ok", "seeds": len(done), "failed": len(members) - len(done)}
-    # Studies by different methods are not pooled: Newton's stand for the group where there are any.
-    methods = {member.inversion for member in done}
-    row["method"] = next((method for method in ("newton", "banach", "exact") if method in methods), None)
-    for name in (*FIGURES, *INVERSION, "excess_se"):
-        counted = (
-            member.figures or {} for member in done if name not in INVERSION or member.inversion == row["method"]
+    # Unlike studies are not pooled: the commonest stands for the group.
+    studies = Counter(member.study for member in done if member.study)
+    study = max(studies, key=studies.__getitem__, default=(None, None))
+    row["method"], row["rows"] = study[:2]
+    if len(studies) > 1:
+        log.warning(
+            "%s on %s: the runs were inverted in different ways, and only %d alike are counted.", *named, studies[study]
         )
+    for name in (*FIGURES, *INVERSION, "excess_se"):
+        counted = (member.figures or {} for member in done if name not in INVERSION or member.study == study)
         values = [figures[name] for figures in counted if name in figures]
         row[name] = statistics.fmean(values) if values else None
         row[f"{name}_sd"] = statistics.stdev(values) if len(values) > 1 else None
@@ -88,7 +93,7 @@ def _summary(members: list[Member]) -> dict[str, Any]:
         row["status"] = "suspect"
         log.warning(
             "%s on %s beats the true model beyond noise (excess %.3f): it has a fault, or the spec is not true.",
-            *(members[0].settings[name] for name in ("model", "graph")),
+            *named,
             row["excess"],
         )
     return row
@@ -133,7 +138,7 @@ def summarise(runs: Iterable[Run]) -> pd.DataFrame:
     inverted = any(row["method"] for row in rows)
     figures = [column for name in (*FIGURES, *INVERSION * inverted) for column in (name, f"{name}_sd")]
     if inverted:
-        figures.insert(figures.index("converged"), "method")
+        figures[2 * len(FIGURES) : 2 * len(FIGURES)] = "method", "rows"
     shown = _settings_shown(settings)
     table = pd.DataFrame(rows + damaged, columns=[*shown, "status", "seeds", "failed", *figures], dtype=object)
     return table.astype({"seeds": int, "failed": int} | {name: float for name in figures if name != "method"})

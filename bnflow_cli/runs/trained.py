@@ -1,5 +1,6 @@
 """A model with all that ties it to the data's names and units, and its form in a run folder."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -113,6 +114,10 @@ class Trained:
             test_rows = safetensors.torch.load(path.read_bytes())["rows"]
         with run.reading("run.json"), seeded(0, torch.device("cpu")):
             settings = Settings(**record["settings"])
+            if record["plugin"] != settings.entry.source_id():
+                logging.getLogger("bnflow").warning(
+                    "%s: the model's file has changed since this run was trained.", run.folder
+                )
             stored = {
                 name: value for name, value in record["options"].items() if name != "backend" and value is not None
             }

@@ -120,7 +120,9 @@ def fit(
         if best_state is None:
             raise _diverged("the validation loss was never finite", start_rate)
         objective.load_state_dict(best_state)
-        if not mean_loss(objective, probe) < untrained_loss + train.shape[1]:
+        # Adam's first few steps overshoot at any sound rate.
+        slack = train.shape[1] * (1 if history.updates >= 20 else 1000)
+        if not mean_loss(objective, probe) < untrained_loss + slack:
             raise _diverged("it ended far worse than it began", start_rate)
 
 

@@ -7,7 +7,9 @@ from bnflow_cli.data.columns import Columns
 from bnflow_cli.graph.dag import Dag
 from bnflow_cli.graph.inverse import faithful_inverse
 from bnflow_cli.graph.spec import Spec
+from bnflow_cli.models.centres import Centres
 from bnflow_cli.models.entry import Model
+from bnflow_cli.models.flow import Factorised
 from bnflow_cli.models.wiring import Wiring
 from bnflow_cli.training.autoencoding import Autoencoding
 from bnflow_cli.training.density import Density
@@ -26,10 +28,10 @@ def build_objective(
     elif task == "inference":
         wiring = Wiring.of(faithful_inverse(structure), structure.latents, structure.observed)
         objective = Inference(entry.build(wiring, options), spec, columns, raw)
-    elif entry.mixed:
-        wiring = replace(Wiring.of(structure, columns.names), levels=columns.level_counts)
-        objective = DensityWithGaps(entry.build(wiring, options))
     else:
-        objective = Density(entry.build(Wiring.of(structure, columns.names), options))
+        flow = entry.build(replace(Wiring.of(structure, columns.names), levels=columns.level_counts), options)
+        if isinstance(flow, Factorised) and any(column.coarse for column in columns.columns):
+            flow.centres = Centres(columns)
+        objective = DensityWithGaps(flow) if entry.mixed else Density(flow)
     objective.decay_times_rows = options.get("decay", 0.0)
     return objective
