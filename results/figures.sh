@@ -5,7 +5,10 @@ set -euo pipefail
 here=$(dirname "$0")
 protein=(protein --data "${PROTEIN:-.}/train.csv" --test "${PROTEIN:-.}/test.csv")
 
-train() { bnflow train --seed "$seeds" --model "$1" --graph "${@:2}"; }
+train() {
+    local TIMEFORMAT="$*, seeds $seeds: %U s of CPU"
+    time bnflow train --seed "$seeds" --model "$1" --graph "${@:2}"
+}
 # Several tables as one: the first header, and every row.
 joined() { awk 'NR == 1 || !/^run,/'; }
 seeds=0:2

@@ -1,7 +1,8 @@
 """The structured conditional continuous normalizing flow (Weilbach et al. 2020).
 
 dx/dt = f(x, t) from t = 0 to 1. Each layer of f is tanh((W h) g1(t) + b g2(t)), the last without the tanh;
-W is masked as in a GRF, and the gates g are linear in t. Each node's log-diagonal is the integral of df_i/dx_i.
+W is masked as in a GRF, and the gates g are linear in t. f also has a masked linear path, without which the
+tanh layers grow stiff to draw straight lines. Each node's log-diagonal is the integral of df_i/dx_i.
 
     >>> from bnflow_cli.models.registry import MODELS
     >>> flow = build(Wiring(((), (0,))), MODELS["sccnf"].resolve({"width": 6})).eval()
@@ -23,17 +24,25 @@ from bnflow_cli.models import masks
 from bnflow_cli.models.budget import Options, choose_width
 from bnflow_cli.models.flow import Flow, with_context
 from bnflow_cli.models.layers import MaskedLayer, Owners, parameter_count
+from bnflow_cli.models.stack import OUTPUT_GAIN
 from bnflow_cli.models.wiring import Wiring
 
 # The model learns to exploit a coarse solver, so whatever is validated or reported uses this, row by row.
 TIGHT_TOLERANCE = 1e-6
 MOST_STEPS = 1_000
+# A constant linear field would tie each node to all its ancestors. One that varies in time, by this many cosines,
+# can move the children first and the parents later. Its weights must reach 5 and more, which the gain makes quick.
+SKIP_TERMS, SKIP_GAIN = 4, 4
 
 
 class GatedLayer(MaskedLayer):
-    def __init__(self, mask: Tensor) -> None:
-        super().__init__(mask)
+    def __init__(self, mask: Tensor, gain: float) -> None:
+        super().__init__(mask, gain=gain)
         self.slopes = nn.Parameter(torch.zeros(2, len(mask)))
+
+
+def _family_mask(wiring: Wiring) -> Tensor:
+    return wiring.adjacency() | torch.eye(wiring.size, wiring.size + wiring.context, dtype=torch.bool)
 
 
 class Sccnf(Flow):
@@ -43,7 +52,10 @@ class Sccnf(Flow):
         self, wiring: Wiring, layer_masks: Sequence[Tensor], hidden: Sequence[masks.Set], tolerance: float
     ) -> None:
         super().__init__(wiring)
-        self.layers = nn.ModuleList(GatedLayer(mask) for mask in layer_masks)
+        self.layers = nn.ModuleList(
+            GatedLayer(mask, OUTPUT_GAIN if mask is layer_masks[-1] else 1) for mask in layer_masks
+        )
+        self.skip = MaskedLayer(_family_mask(wiring), SKIP_TERMS, gain=0.0)
         self.owners, self.tolerance = Owners(hidden, wiring.size), tolerance
 
     def _field(self, context: Tensor | None, with_trace: bool) -> Callable[[Tensor, Tensor], Tensor]:
@@ -58,9 +70,13 @@ class Sccnf(Flow):
             torch.cat([layer.slopes for layer in layers], 1),
         )
 
+        skips = SKIP_GAIN * self.skip.matrices().flatten(1)
+        frequencies = torch.pi * torch.arange(SKIP_TERMS, device=skips.device)
+
         def field(t: Tensor, state: Tensor) -> Tensor:
             gates, shifts = (row.split(sizes) for row in torch.addcmul(at_start, t, slopes))
-            value, tangent = with_context(state[:, : self.wiring.size], context), own_matrices[0]
+            value = inputs = with_context(state[:, : self.wiring.size], context)
+            tangent = own_matrices[0]
             for k, (matrix, gate, shift) in enumerate(zip(matrices, gates, shifts, strict=True)):
                 value = torch.addcmul(shift, F.linear(value, matrix), gate)
                 if with_trace:
@@ -69,13 +85,16 @@ class Sccnf(Flow):
                     value = value.tanh()
                     if with_trace:
                         tangent = torch.addcmul(tangent, tangent * value, value, value=-1)
-            return torch.cat([value, tangent], dim=1) if with_trace else value
+            waves = (frequencies * t).cos().to(skips)
+            skip = (waves @ skips).view(self.skip.shape)
+            value = value + F.linear(inputs, skip, waves @ self.skip.bias)
+            return torch.cat([value, tangent + skip.diagonal()], dim=1) if with_trace else value
 
         return field
 
     def _solve(self, field: Callable[[Tensor, Tensor], Tensor], state: Tensor, times: tuple[float, float]) -> Tensor:
         tolerance = self.tolerance if self.training else TIGHT_TOLERANCE
-        options = {"max_num_steps": MOST_STEPS, "first_step": 0.1, "step_t": state.new_tensor(times[1:])}
+        options = {"max_num_steps": MOST_STEPS, "first_step": 0.25, "step_t": state.new_tensor(times[1:])}
         if not self.training:
             options["norm"] = lambda error: error.square().mean(1).max().sqrt()
         try:
@@ -105,5 +124,5 @@ def build(wiring: Wiring, options: Options) -> Flow:
     def count(width: int) -> int:
         return sum(parameter_count([mask]) + 2 * len(mask) for mask in layer_masks(width))
 
-    width = choose_width(options, count, 150)
+    width = choose_width(options, count, 150, shared=SKIP_TERMS * parameter_count([_family_mask(wiring)]))
     return Sccnf(wiring, layer_masks(width), hidden(width), options["tolerance"])
