@@ -138,7 +138,7 @@ def test_wrong_shapes_never_reach_a_kernel(device):
         fused.residual_stack(case.layout, case.parameters, case.vectors, None, case.x, case.context[:, :2])
 
 
-@pytest.mark.parametrize("name", ["grf", "grf-plus", "grf-markov"])
+@pytest.mark.parametrize("name", ["grf", "grf-plus", "grf-markov", "gnf-a"])
 def test_a_short_training_run_matches_the_reference_on_the_cpu(name, device, interpreted):
     steps, rows = (4, 3) if interpreted else (30, 100)
     entry, wiring, results = MODELS[name], random_wiring(4, 4), []

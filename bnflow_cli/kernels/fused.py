@@ -129,7 +129,28 @@ def residual_stack_inverse(
     return backend.iterate(layout, weights, y, context, *iteration)
 
 
+def _as_stack(
+    layout: Layout, parameters: Tensor, inputs: Tensor
+) -> tuple[Layout, Tensor, Tensor, None, Tensor, Tensor]:
+    """A plain network is one unbounded block at x = 0, with its inputs as the context."""
+    return (
+        layout,
+        parameters,
+        inputs.new_empty(1, 2, 0),
+        None,
+        inputs.new_zeros(len(inputs), layout.tables.size),
+        inputs,
+    )
+
+
 def masked_mlp(layout: Layout, parameters: Tensor, inputs: Tensor) -> Tensor:
-    """A masked network of one hidden layer. It is one unbounded block at x = 0, with the inputs as context."""
-    zeros = inputs.new_zeros(len(inputs), layout.tables.size)
-    return residual_stack(layout, parameters, inputs.new_empty(1, 2, 0), None, zeros, inputs)[0]
+    """A masked network of one hidden layer."""
+    return residual_stack(*_as_stack(layout, parameters, inputs))[0]
+
+
+def masked_mlp_vjp(
+    layout: Layout, parameters: Tensor, inputs: Tensor
+) -> tuple[Tensor, Callable[[Tensor], tuple[Tensor, ...]]]:
+    """Its value, and a function from the value's gradient to those of the parameters and the inputs."""
+    value, unused, pullback = residual_stack_vjp(*_as_stack(layout, parameters, inputs))
+    return value, lambda gradient: pullback(gradient, unused)[::2]

@@ -39,7 +39,7 @@ class Flow(nn.Module, ABC):
         return self.base.log_prob(y) + log_diag
 
     def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, Pullback] | None:
-        """`forward` and its pullback without autograd, if the whole flow is one fused operation."""
+        """`forward` and its pullback without autograd, where the flow has one. Its first gradient is of all parameters."""
         return None
 
     def iterates(self, y: Tensor, context: Tensor | None, alpha: float, newton: bool) -> Iterator[Tensor]:
@@ -82,17 +82,37 @@ class Chain(Flow):
     def __init__(self, flows: Sequence[Flow]) -> None:
         super().__init__(flows[0].wiring)
         self.flows, self.inverses = nn.ModuleList(flows), max((flow.inverses for flow in flows), key=len)
+        self._flows = list(flows)  # typed, and quicker to walk than the module list
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
         total = None
-        for flow in self.flows:
+        for flow in self._flows:
             x, log_diag = flow(x, context)
             total = log_diag if total is None else total + log_diag
         assert total is not None
         return x, total
 
+    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, Pullback] | None:
+        terms, pullbacks = [], []
+        for flow in self._flows:
+            if (direct := flow.vjp(x, context)) is None:
+                return None
+            x = direct[0]
+            terms.append(direct[1])
+            pullbacks.append(direct[2])
+
+        def pullback(by_y: Tensor, by_log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            by_weights, by_context = [], []
+            for own in reversed(pullbacks):
+                weights, by_y, given = own(by_y, by_log_diag)
+                by_weights.append(weights.view(-1))
+                by_context.append(given)
+            return torch.cat(by_weights[::-1]), by_y, torch.stack(by_context).sum(0)
+
+        return x, torch.stack(terms).sum(0), pullback
+
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
-        for flow in reversed([flow for flow in self.flows if isinstance(flow, Flow)]):
+        for flow in reversed(self._flows):
             y = flow.inverse(y, context, iteration)
         return y
 

@@ -17,11 +17,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from bnflow_cli.kernels import roots
+from bnflow_cli.kernels import fused, roots
 from bnflow_cli.models.budget import Options, choose_size
 from bnflow_cli.models.flow import Chain, Factorised, Flow
 from bnflow_cli.models.layers import MaskedLayer, parameter_count
-from bnflow_cli.models.mlp import masked_mlp, mlp_size
+from bnflow_cli.models.mlp import ShallowMlp, masked_mlp, mlp_size
 from bnflow_cli.models.normalizers import Affine, Monotonic, Normalizer, Spline
 from bnflow_cli.models.wiring import Wiring
 
@@ -50,6 +50,23 @@ class Step(Factorised):
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
         return self.normalizer(x, self._conditions(x, context))
+
+    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, fused.Pullback] | None:
+        network = self.conditioner
+        if not (isinstance(self.normalizer, Affine) and isinstance(network, ShallowMlp) and network.fused):
+            return None
+        conditions, through_network = fused.masked_mlp_vjp(network.layout, network.weights, self.inputs(x, context))
+        shift, log_scale = conditions[:, 0::2], conditions[:, 1::2].contiguous()
+        scale = log_scale.exp()
+
+        def pullback(by_y: Tensor, by_log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            by_x = by_y * scale
+            by_weights, by_inputs = through_network(
+                torch.stack([by_y, torch.addcmul(by_log_diag, by_x, x)], 2).flatten(1)
+            )
+            return by_weights, by_x.add_(by_inputs[:, : x.shape[1]]), by_inputs[:, x.shape[1] :]
+
+        return torch.addcmul(shift, x, scale), log_scale, pullback
 
     def solve(self, generation: int, x: Tensor, y: Tensor, context: Tensor | None) -> Tensor:
         nodes = list(self.wiring.generations[generation])

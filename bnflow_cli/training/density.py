@@ -20,7 +20,7 @@ class Density(Objective):
         return -self.log_prob(rows)
 
     def gradient(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        # Where the model is one fused operation, a trip through autograd would add half to its time.
+        # A trip through autograd would add half to a fused model's time.
         if (direct := self.flow.vjp(rows)) is None:
             return super().gradient(rows)
         y, log_diag, pullback = direct

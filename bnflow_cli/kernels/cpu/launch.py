@@ -59,7 +59,7 @@ def forward(layout: Layout, weights: Any, x: Tensor, context: Tensor, save: bool
 
     def job(rows: slice, work: Any) -> Any:
         tiles = -(-len(inputs[rows]) // LANES)
-        saved = _aligned(tiles * (2 * len(weights) + 1) * t.size) if save else _NOTHING
+        saved = _aligned(tiles * (2 * len(weights) + 1) * t.size) if save and t.reads_nodes else _NOTHING
         stack.forward(t, weights, work, inputs[rows], given[rows], y[rows], log_diag[rows], saved)
         return saved
 

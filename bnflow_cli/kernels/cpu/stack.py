@@ -89,13 +89,22 @@ def block(t: Tables, w: Any, work: Any) -> None:
 
 @kernel
 def forward(t: Tables, weights: Any, work: Any, x: Any, context: Any, y: Any, log_diag: Any, saved: Any) -> None:
-    """Unless `saved` is empty, it takes for each tile: x, then each block's diagonal and output."""
+    """Unless `saved` is empty, it takes for each tile: x, then each block's diagonal and output.
+
+    A plain network is one block at x = 0. It saves nothing, and leaves `log_diag` and `grad_x` unwritten.
+    """
     size, blocks = t.size, len(weights)
     outputs, diagonals, products, logs = t.inputs, t.inputs + size, t.inputs + 2 * size, t.inputs + 3 * size
     for first in range(0, len(x), LANES):
         kept = first // LANES * (2 * blocks + 1) * size
-        load_rows(work, 0, x, first)
         load_rows(work, size, context, first)
+        if not t.reads_nodes:
+            for i in range(size):
+                store(work, i, spread(0.0))
+            block(t, weights[0], work)
+            store_rows(work, outputs, y, first)
+            continue
+        load_rows(work, 0, x, first)
         for i in range(size):
             store(work, products + i, spread(1.0))
             store(work, logs + i, spread(0.0))
@@ -162,14 +171,16 @@ def backward(
     for first in range(0, len(grad_y), LANES):
         load_rows(work, size, context, first)
         load_rows(work, grad_inputs, grad_y, first)
-        load_rows(work, grad_logs, grad_log_diag, first)
+        if t.reads_nodes:
+            load_rows(work, grad_logs, grad_log_diag, first)
         for i in range(size, t.inputs):
             store(work, grad_inputs + i, spread(0.0))
         for b in range(blocks - 1, -1, -1):
             w, grad = weights[b], grad_weights[b]
             kept = (first // LANES * (2 * blocks + 1) + 2 * b) * size
             for i in range(size):
-                store(work, i, load(saved, kept + i))
+                if t.reads_nodes:
+                    store(work, i, load(saved, kept + i))
                 grad_output = load(work, grad_inputs + i)
                 if t.scale:
                     scale, output = w[t.scale + i], load(saved, kept + 2 * size + i)
@@ -180,8 +191,11 @@ def backward(
                 grad[np.uint64(t.output_bias + i)] += total(grad_output)
             for k in range(size):
                 i = t.order[k]
-                grad_diagonal = load(work, grad_logs + i) / load(saved, kept + size + i)
+                grad_diagonal = spread(0.0)
+                if t.reads_nodes:
+                    grad_diagonal = load(work, grad_logs + i) / load(saved, kept + size + i)
                 for unit in range(t.owned[k], t.owned[k + 1]):
                     unit_backward(t, w, grad, work, unit, grad_diagonal)
-        store_rows(work, grad_inputs, grad_x, first)
+        if t.reads_nodes:
+            store_rows(work, grad_inputs, grad_x, first)
         store_rows(work, grad_inputs + size, grad_context, first)
