@@ -2,7 +2,7 @@
 # [CASES="ecoli random"] [SEEDS=0] recipes/learning.sh [LEARN OPTION]...
 #
 # How near `bnflow learn` comes to known graphs: a CSV row for each case and seed, with the CPU seconds of the whole
-# command. Each seed has its own random graph. `protein-853` needs PROTEIN_17, the file of the 17-edge graph.
+# command. Each seed has its own random graph. `protein-853` needs PROTEIN_17, the 17-edge graph as a spec.
 set -euo pipefail
 
 recipes=$(dirname "$0") folder=$(mktemp -d) TIMEFORMAT=%U
