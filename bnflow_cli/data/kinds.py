@@ -23,7 +23,7 @@ def infer_kind(values: np.ndarray, *, infer_positive: bool) -> str:
         return "integer"
     if _spike_share(values)[0] >= MIN_SPIKE_SHARE and len(values) >= MIN_SPIKE_ROWS:
         return "spiked"
-    if infer_positive and values.min() > 0 and _log_helps(values):
+    if infer_positive and values.min() > 0 and log_helps(values):
         return "positive"
     return "real"
 
@@ -41,7 +41,7 @@ def spike_of(values: np.ndarray) -> tuple[float, float]:
     return spike, float(min(spread or distance, distance)) / 10
 
 
-def _log_helps(values: np.ndarray) -> bool:
+def log_helps(values: np.ndarray) -> bool:
     """Skewed to the right, by more than chance gives so many rows, and less so after a log."""
     skewness = _skewness(values / values.max())
     return skewness > max(1.0, 2 * np.sqrt(6 / len(values))) and abs(_skewness(np.log(values))) < skewness
