@@ -204,11 +204,14 @@ def test_scoring_one_set_agrees_with_training():
     torch.testing.assert_close(density.mixtures.of_one_set(3, columns, columns, line), expected, atol=1e-3, rtol=1e-3)
 
 
-def test_wild_and_tied_columns_go_by_rank_and_others_keep_their_shape():
+def test_wild_and_tied_columns_go_by_rank_and_skewed_ones_by_their_log():
     torch.manual_seed(0)
     plain = torch.rand(500, dtype=torch.float64)
-    inputs, targets = normal_scores(torch.stack([plain * 1e200, 1 / plain**4, plain.round()], 1)).unbind(1)
+    inputs, targets = normal_scores(
+        torch.stack([plain * 1e200, 1 / (plain - 0.5), plain.round(), (9 * plain).exp()], 1)
+    ).unbind(1)
     torch.testing.assert_close(inputs[:, 0], ((plain - plain.mean()) / plain.std()).float())
+    torch.testing.assert_close(inputs[:, 3], inputs[:, 0])
     assert inputs[:, 1].abs().max() < 3.2
     assert (len(inputs[:, 2].unique()), len(targets[:, 2].unique())) == (2, 500)
 

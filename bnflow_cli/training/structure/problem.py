@@ -6,6 +6,7 @@ from typing import NoReturn
 import torch
 from torch import Tensor
 
+from bnflow_cli.data.kinds import log_helps
 from bnflow_cli.training.objective import Objective
 
 # An edge of the starting graph pays this share of the penalty, so that it stays where the data cannot tell.
@@ -30,9 +31,9 @@ class Knowledge:
 def normal_scores(rows: Tensor) -> Tensor:
     """[rows, 2, columns]: the columns near to standard normal, whatever their units. Parents read the first copy.
 
-    A column is z-scored, which keeps additive noise additive and so shows directions. One that is far from
-    normal, or full of ties, gives its ranks as normal quantiles instead. In the second copy, to which densities
-    are fitted, tied ranks are spread out at random.
+    A column is z-scored, after a log if it is positive and skewed. That keeps additive noise additive, and so
+    shows directions. One that is still far from normal, or full of ties, gives its ranks as normal quantiles
+    instead. In the second copy, to which densities are fitted, tied ranks are spread out at random.
     """
     columns = rows.T.contiguous()
     ordered = columns.sort().values
@@ -41,6 +42,8 @@ def normal_scores(rows: Tensor) -> Tensor:
     spread = middle + (torch.rand(rows.shape) - 0.5) * ties
     ranked = torch.special.ndtri(torch.stack([middle, spread], 1) / len(rows))
     scaled = rows / rows.abs().amax(0)  # squares of the raw values could overflow
+    skewed = torch.tensor([bool(own.min() > 0 and log_helps(own)) for own in columns.numpy()])
+    scaled = torch.where(skewed, scaled.log(), scaled)
     scaled = (scaled - scaled.mean(0)) / scaled.std(0)
     plain = ((scaled * ranked[:, 0]).mean(0) > NEAR_NORMAL) & (ties.amax(0) <= MOST_TIES * len(rows))
     return torch.where(plain, scaled[:, None], ranked).float()
