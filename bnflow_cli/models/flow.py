@@ -39,7 +39,7 @@ class Flow(nn.Module, ABC):
         return self.base.log_prob(y) + log_diag
 
     def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, Pullback] | None:
-        """`forward` and its pullback without autograd, where the flow has one. Its first gradient is of all parameters."""
+        """`forward` and its pullback without autograd, where there is one. The parameters' gradient is flat."""
         return None
 
     def iterates(self, y: Tensor, context: Tensor | None, alpha: float, newton: bool) -> Iterator[Tensor]:
