@@ -47,7 +47,9 @@ vaes() {
 }
 sparse() {
     for graph in ecoli arth; do
-        for structure in true full random; do train siren-vae $graph --train-size 2G --structure $structure; done
+        for structure in true full random; do
+            for warmup in all none; do train siren-vae $graph --train-size 2G --structure $structure --warmup $warmup; done
+        done
         for model in siren-plus vae; do train $model $graph --train-size 2G; done
     done
 }

@@ -19,7 +19,7 @@ from bnflow_cli.data.tables import Source, Table, is_text
 from bnflow_cli.errors import InputError, did_you_mean
 from bnflow_cli.graph.dag import Dag, Edge
 from bnflow_cli.graph.spec import Spec, find_graph, located
-from bnflow_cli.graph.writing import check_out, write_graph
+from bnflow_cli.graph.writing import DRAWINGS, check_out, write_graph
 from bnflow_cli.ranges import Numbers, parse_range, parse_seeds
 from bnflow_cli.runs.dataset import Dataset
 from bnflow_cli.runs.store import PathLike
@@ -74,8 +74,10 @@ def _is_graph(given: str | Edge | Path) -> bool:
 def _nodes(table: Table, start: Spec, ignore: list[str], types: Mapping[str, str]) -> tuple[Spec, list[str]]:
     """A spec with the table's columns and no edges, and those of them that are ids."""
     names = column_names(table, start.dag.nodes)
+    if hidden := sorted(start.dag.latent.difference(names)):
+        log.warning("--start: left out, as latent with no column: %s.", ", ".join(map(repr, hidden)))
     with located("--start"):
-        for node in start.dag.nodes:
+        for node in sorted(set(start.dag.nodes).difference(hidden)):
             node_named(node, names)
     with located("--type"):
         types = start.types | {node_named(name, names): kind for name, kind in types.items()}
@@ -119,6 +121,8 @@ def learn(
     require: str | Iterable[str | Edge | Path] = (),
     forbid: str | Iterable[str | Edge] = (),
     start: Graph | None = None,
+    adjacency: str | None = None,
+    drop_edges: str | Iterable[str] = (),
     ignore: str | Iterable[str] = (),
     types: Mapping[str, str] | None = None,
     valid: Source | None = None,
@@ -133,6 +137,8 @@ def learn(
 
     An edge is "PARENT,CHILD" or a pair of names. `require` also takes graph files.
     """
+    if drop_edges and start is None:
+        raise InputError("--drop-edge applies to the graph of --start. To rule an edge out, use --forbid.")
     options = {"min_gain": min_gain, "max_parents": max_parents, "l1": l1, "normalizer": normalizer}
     penalties, seed = _penalties(method, options), parse_seeds(seed)[0]
     parse_seeds(split_seed, "--split-seed")
@@ -141,13 +147,21 @@ def learn(
     graph_files = [given for given in (*filter(_is_graph, required), start) if isinstance(given, str | Path)]
     with located("--require (PARENT,CHILD or a graph)"):
         required_edges = [
-            edge for given in required for edge in (as_spec(str(given)).dag.edges if _is_graph(given) else [given])
+            edge
+            for given in required
+            for edge in (as_spec(str(given), adjacency).dag.edges if _is_graph(given) else [given])
         ]
-    begun = with_reading(Spec("learned", None, Dag({})) if start is None else as_spec(start), na, columns)
+    begun = with_reading(
+        Spec("learned", None, Dag({})) if start is None else as_spec(start, adjacency, drop_edges), na, columns
+    )
     inputs = [path for given in (data, valid, test) if given is not None and (path := Table.of(given).path)]
     inputs += [find_graph(str(given)) for given in graph_files]
     if out is not None:
         check_out(out, inputs)
+        if Path(out).suffix.lower() in DRAWINGS:
+            raise InputError(
+                f"--out {out}: a drawing would not keep the graph. Write .yaml, and draw it with bnflow graph."
+            )
 
     table = replace(Table.of(data, rename, begun.na, begun.columns), skip_empty=True)
     spec, ids = _nodes(table, replace(begun, name=Path(out).stem if out else "learned"), as_list(ignore), types or {})
@@ -156,7 +170,10 @@ def learn(
         log.warning("Kept with no edges, as an id: %s. To drop one, use --ignore NAME.", ", ".join(map(repr, ids)))
     forbidden += [edge for name in ids for edge in ((name, ANY), (ANY, name))]
     known = known_edges(
-        names, [str(e) if isinstance(e, Path) else e for e in required_edges], forbidden, begun.dag.edges
+        names,
+        [str(e) if isinstance(e, Path) else e for e in required_edges],
+        forbidden,
+        [edge for edge in begun.dag.edges if not begun.dag.latent.difference(names).intersection(edge)],
     )
     renames = {old: new for old, new in table.rename.items() if new in names}
     splits = with_text_as_numbers(

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bnflow_cli.cli.options import Format, Header, Na, Rename, pairs
+from bnflow_cli.cli.options import Adjacency, DropEdges, Format, Header, Na, Rename, pairs
 from bnflow_cli.cli.output import emit
 
 NAME = "learn"
@@ -32,9 +32,11 @@ def command(
         list[str] | None, _option("PARENT,CHILD", "An edge to rule out; '*' is any column. May be repeated.")
     ] = None,
     start: Annotated[str | None, _option("GRAPH", "A graph to refine, over some or all of the columns.")] = None,
+    adjacency: Adjacency = None,
+    drop_edges: DropEdges = None,
     ignore: Annotated[list[str] | None, _option("COLUMN", "Leave a column out. May be repeated.")] = None,
     types: Annotated[
-        list[str] | None, _option("NAME=KIND", "real, positive, integer or categorical.", "--type")
+        list[str] | None, _option("NAME=KIND", "real, positive, integer, categorical or spiked.", "--type")
     ] = None,
     valid: Annotated[str | None, _option("FILE", "The validation rows.")] = None,
     test: Annotated[str | None, _option("FILE", "The test rows; --data is then split 90/10.")] = None,

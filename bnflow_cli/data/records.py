@@ -3,12 +3,14 @@
 import csv
 import io
 import logging
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO
 
+from bnflow_cli.data.cells import parse_number
 from bnflow_cli.data.matching import fold, stated_header
 from bnflow_cli.data.sources import WORKBOOKS, Table, chunk_rows, open_text, sheets
 from bnflow_cli.errors import InputError
@@ -65,6 +67,9 @@ def _split(lines: Iterable[str], delimiter: str) -> list[str]:
 def _find_header(head: list[str], wanted: set[str], delimiters: tuple[str, ...]) -> tuple[int, int, tuple[str, ...]]:
     """How many names the best line holds, its position, and the delimiters under which it holds them."""
     first = next((position for position, line in enumerate(head) if line.strip()), 0)
+    if not wanted:  # with no names to look for, a title is a line with far fewer cells than the others
+        filled = [max(sum(map(bool, _split([line], mark))) for mark in delimiters if mark != " ") for line in head[:20]]
+        first = next((position for position, count in enumerate(filled) if 2 * count > max(filled)), first)
     # Spaces come last: they would find the names in a title's sentence too.
     groups = [tuple(mark for mark in delimiters if (mark == " ") == spaces) for spaces in (False, True)]
     best = 0, first, delimiters
@@ -176,6 +181,7 @@ def _blocks(
     """One buffer serves every block: fresh memory for each is slow to come by."""
     size, content, count = chunk_rows(width), io.BytesIO(), 0
     lines: list[int] = []
+    last: deque[tuple[int, str]] = deque(maxlen=4)
     for line, own, text in rows:
         if own != width:
             raise InputError(
@@ -187,9 +193,11 @@ def _blocks(
             lines, count = [], count + size
             content.seek(0)
         lines.append(line)
+        last.append((line, text))
         content.write(text.encode())
-    if _is_totals(_split([text], delimiter), sample[: count + len(lines) - 1]):
-        raise InputError(f"{label}, line {line}: the last row holds totals, not data. Remove it.")
+    for back, (line, text) in enumerate(reversed(last), start=1):
+        if _is_totals(_split([text], delimiter), sample[: count + len(lines) - back]):
+            raise InputError(f"{label}, line {line}: the {'last ' * (back == 1)}row holds totals, not data. Remove it.")
     yield lines, _rewound(content)
 
 
@@ -202,4 +210,8 @@ def _rewound(content: io.BytesIO) -> io.BytesIO:
 def _is_totals(last: list[str], earlier: list[list[str]]) -> bool:
     """A spreadsheet's closing row of sums would pass for one wild observation."""
     labels = _TOTALS.intersection(fold(cell.strip(": ")) for cell in last)
-    return bool(labels and earlier) and labels.isdisjoint(fold(cell) for cells in earlier for cell in cells)
+    if not labels or not labels.isdisjoint(fold(cell) for cells in earlier for cell in cells):
+        return False
+    sizes = [[abs(parse_number(cell.replace(",", ".")) or 0) for cell in cells] for cells in (last, *earlier)]
+    largest = [own > max(others) for own, *others in zip(*sizes, strict=True) if own > 0 and others]
+    return 2 * sum(largest) > len(largest)

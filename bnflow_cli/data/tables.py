@@ -84,7 +84,9 @@ def _raw_chunks(
     with open_records(table, names) as records:
         positions = match(table, records.header, names, keep)
         numeric = {at for name, at in zip(names, positions, strict=False) if name not in text}
-        notation = Notation(table.na, decimal_mark(cells[at] for cells in records.sample for at in numeric))
+        # Semicolons mostly go with decimal commas, and then 1.493 may be thousands: any column can show that.
+        telling = range(len(records.header)) if records.delimiter == ";" else numeric
+        notation = Notation(table.na, decimal_mark(cells[at] for cells in records.sample for at in telling))
         for lines, content in records.blocks:
             # A column with any text comes back as strings, among which `Notation` then finds the place.
             cells = pd.read_csv(

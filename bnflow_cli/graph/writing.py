@@ -1,5 +1,6 @@
 """Graphs out: a spec, DOT, an edge list or a drawing, by the file's suffix."""
 
+import itertools
 import logging
 import os
 import shutil
@@ -39,14 +40,16 @@ def check_out(out: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 def write_graph(
     spec: Spec, out: PathLike, inputs: Iterable[PathLike] = (), comparison: Comparison | None = None
 ) -> None:
-    """The file appears whole or not at all. Other text that it held is kept beside it, as FILE.bak."""
+    """The file appears whole or not at all. Other text that it held is kept beside it, as FILE.bak, .bak1..."""
     check_out(out, [*inputs, *([spec.data] if spec.data else [])])
     path, suffix = Path(out).resolve(), Path(out).suffix.lower()
     content = _content(spec, suffix, path.parent, comparison)
-    draft, backup = path.with_name(f".draft-{uuid.uuid4().hex}"), path.with_name(f"{path.name}.bak")
+    draft = path.with_name(f".draft-{uuid.uuid4().hex}")
     try:
         draft.write_bytes(content)
         if suffix not in DRAWINGS and path.exists() and path.read_bytes() != content:
+            backups = (path.with_name(f"{path.name}.bak{number or ''}") for number in itertools.count())
+            backup = next(free for free in backups if not free.exists())
             shutil.copy(path, backup)
             log.info("The earlier %s is now %s.", out, backup.name)
         draft.replace(path)

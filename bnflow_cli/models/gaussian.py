@@ -34,9 +34,10 @@ class LinearGaussian(Factorised):
             own = torch.linalg.lstsq(given, centred[:, [node]], driver="gelsd").solution[:, 0]
             sd = (centred[:, node] - given @ own).square().mean().sqrt()
             if not sd > 1e-6 * centred[:, node].std():
+                name = (self.wiring.names or range(self.wiring.size))[node]
                 raise RunFailed(
-                    f"a node is an exact linear function of its {len(parents)} parents on the {len(x)} training "
-                    "rows, so it has no density. Drop the derived column, or give more rows."
+                    f"node {name!r} is an exact linear function of its parents on the {len(x)} training rows, so it "
+                    "has no density. Drop the derived column, or give more rows."
                 )
             self.layer.bias[0, node], self.log_sd[node] = (rows[:, node] - causes[:, parents] @ own).mean(), sd.log()
             weights.append(own)

@@ -1,7 +1,7 @@
 """A graph as a flow sees it: numbered nodes, then a numbered context that is given and not modelled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import TopologicalSorter
 
@@ -21,11 +21,14 @@ class Wiring:
     parents: tuple[tuple[int, ...], ...]
     context: int = 0
     levels: tuple[int, ...] = ()
+    names: tuple[str, ...] = field(default=(), repr=False)  # for messages
 
     @classmethod
     def of(cls, dag: Dag, nodes: Sequence[str], given: Sequence[str] = ()) -> "Wiring":
         index = {name: i for i, name in enumerate([*nodes, *given])}
-        return cls(tuple(tuple(sorted(index[p] for p in dag.parents[node])) for node in nodes), len(given))
+        return cls(
+            tuple(tuple(sorted(index[p] for p in dag.parents[node])) for node in nodes), len(given), names=tuple(nodes)
+        )
 
     @property
     def size(self) -> int:

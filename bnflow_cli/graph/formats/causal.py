@@ -45,7 +45,9 @@ def read_dagitty(text: str) -> Sketch:
         if kind == "mark":
             mark = word
         elif kind == "attributes":
-            if not ends_edge and re.search(r"[\[,;\s](latent|unobserved|l|u)\s*[\],;]", re.sub(_QUOTED, "", word)):
+            if not ends_edge and re.search(
+                r"[\[,;\s](latent|unobserved|l|u)(=true)?[\s\],;](?!\s*=)", re.sub(_QUOTED, "", word)
+            ):
                 sketch.latent.update(last)
         elif kind == "open":
             groups.append(([], last, mark))

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections import Counter
 
 from bnflow_cli.errors import InputError
@@ -13,12 +14,15 @@ from bnflow_cli.text import delimiter_of, guarded, unguarded
 DIRECTIONS = ("row-to-column", "column-to-row")
 
 _ENDS = (("source", "target"), ("from", "to"), ("parent", "child"), ("cause", "effect"), ("src", "dst"))
+_WORDS = {"undirected": "--", "bidirected": "<->"}
 
 Rows = dict[int, list[str]]  # by line number
 
 
 def read_table(text: str, adjacency: str | None) -> Sketch:
     delimiter = delimiter_of("".join(text.splitlines(keepends=True)[:20]))
+    if text.startswith('"'):  # R quotes every name, so a bare NA is no name
+        text = re.sub(rf"(?m)(?<={re.escape(delimiter)})NA(?={re.escape(delimiter)}|\r?$)", "", text)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows: Rows = {}
     try:
@@ -30,7 +34,7 @@ def read_table(text: str, adjacency: str | None) -> Sketch:
     for line, row in rows.items():
         header = [cell.casefold() for cell in row]
         for source, target in _ENDS:
-            if source in header and target in header:
+            if source in header and target in header and not (adjacency and len(header) - len(rows) in (-1, 0)):
                 return _edge_list(header, {at: cells for at, cells in rows.items() if at > line}, source, target)
     if not rows:
         raise InputError("the file is empty.")
@@ -54,8 +58,20 @@ def _edge_list(header: list[str], rows: Rows, source: str, target: str) -> Sketc
             raise InputError(f"line {line}: the row names no node.")
         sketch.node(ends[0], is_latent(row))
         if len(ends) == 2:
-            sketch.edge(ends[0], "--" if row.get("type", "").lower() == "undirected" else "->", ends[1])
+            sketch.edge(ends[0], _mark(row), ends[1])
     return sketch
+
+
+def _mark(row: dict[str, str]) -> str:
+    """A plain arrow, unless some cell of the row says otherwise."""
+    if row.get("directed", "").lower() in ("false", "0", "no"):
+        return "--"
+    for cell in row.values():
+        if cell.lower() in _WORDS:
+            return _WORDS[cell.lower()]
+        if len(cell) > 1 and re.fullmatch(r"[<o]?-+[>o]?", cell):
+            return re.sub("-+", "-", cell) if set(cell) != {"-"} else "--"
+    return "->"
 
 
 def _matrix(header: list[str], rows: Rows, adjacency: str | None) -> Sketch:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from bnflow_cli.data.cells import parse_number
@@ -36,6 +37,10 @@ def column_names(table: Table, known: Sequence[str]) -> list[str]:
             if len(set(numbers)) < len(numbers) or not all(name.strip().isdigit() for name in numbers):
                 raise InputError(f"{problem}. Add a header, or give one with --columns A,B,C.")
             log.warning("%s, which are taken as names. If it is data, give the names with --columns A,B,C.", problem)
+        elif decimals := [name for name in numbers if "." in name and not table.columns]:
+            log.warning("%s: %r is taken as a name. If the first row is data, use --columns.", table.label, decimals[0])
+    if taken := [new for new in table.rename.values() if new in header and new not in table.rename]:
+        raise InputError(f"--rename: {table.label} has a column {taken[0]!r} already. Choose another name.")
     if nameless := sum(not name.strip() for name in header):
         log.warning("Left out: %d column%s with no name.", nameless, "s" * (nameless > 1))
     names = {unguarded(name).strip() for name in renamed(table, header)} - {""}
@@ -50,8 +55,11 @@ def usable_columns(table: Table, names: Sequence[str], categorical: Collection[s
     left_out = []
     for name in names:
         cells = frame[name].dropna()
-        if is_text(cells) and name not in categorical and 2 * _numbers_among(cells) > len(cells):
-            read_table(table, [name])  # a stray word among numbers: this names its place
+        if is_text(cells) and name not in categorical and _mostly_numbers(cells):
+            try:
+                read_table(table, [name])  # a stray word among numbers: this names its place
+            except InputError as error:
+                raise InputError(f"{error} If the values are levels, use --type {name}=categorical.") from None
         levels = cells.nunique()
         if 2 * len(cells) < len(frame):
             left_out.append(f"{name!r} (mostly empty)")
@@ -59,7 +67,14 @@ def usable_columns(table: Table, names: Sequence[str], categorical: Collection[s
             left_out.append(f"{name!r} (constant)")
         elif is_text(cells) and levels > min(MAX_EXACT_LEVELS, max(10, len(cells) / 2)):
             left_out.append(f"{name!r} (text with {levels:,} values, like an id or a date)")
-        elif twin := next((other for other in kept if frame[other].equals(frame[name])), None):
+        elif twin := next(
+            (
+                other
+                for other in kept
+                if _is_copy(frame[other][:10_000], frame[name][:10_000]) and _is_copy(frame[other], frame[name])
+            ),
+            None,
+        ):
             left_out.append(f"{name!r} (a copy of {twin!r})")
         else:
             kept.append(name)
@@ -68,9 +83,18 @@ def usable_columns(table: Table, names: Sequence[str], categorical: Collection[s
     return frame[kept]
 
 
-def _numbers_among(cells: pd.Series) -> int:
-    counts = cells.value_counts()
-    return sum(count for cell, count in counts.items() if parse_number(str(cell).replace(",", "")) is not None)
+def _mostly_numbers(cells: pd.Series) -> bool:
+    """By distinct values, as a code for missing may fill most of the cells."""
+    values = cells.unique()
+    return 2 * sum(parse_number(str(value).replace(",", "")) is not None for value in values) > len(values)
+
+
+def _is_copy(first: pd.Series, second: pd.Series) -> bool:
+    """Perhaps in other units, as Fahrenheit is of Celsius."""
+    if is_text(first) or is_text(second):
+        return first.equals(second)
+    with np.errstate(all="ignore"):
+        return bool(abs(first.corr(second, min_periods=3)) > 1 - 1e-9)
 
 
 def is_id(column: pd.Series) -> bool:
