@@ -88,6 +88,16 @@ def test_warmup_phases_in_the_chosen_latents_alone():
     assert vae.kl_weights.tolist() == [1, 0.25]
 
 
+def test_siren_plus_discounts_only_latents_with_no_observed_child_and_only_in_training():
+    dag, x = load_spec("arithmetic-circuit").dag, torch.randn(5, 2)
+    losses = {}
+    for weight, training in itertools.product((0.5, 1), (True, False)):
+        vae = objective("siren-plus", dag, deep_kl=weight).train(training)
+        losses[weight, training] = vae.loss(x).sum().item()
+        assert vae.final_weights.tolist() == [weight, weight, weight, 1, weight, 1]
+    assert losses[0.5, False] == losses[1, False] and losses[0.5, True] != losses[1, True]
+
+
 def test_a_vaes_structures():
     dag = load_spec("ecoli").dag
     full, random = (with_latent_structure(dag, name, 1) for name in ("full", "random"))

@@ -45,6 +45,7 @@ VAE = WIDTH | {
     "warmup": Option("none", "the latents whose KL term is phased in: none, all, select or NAME,NAME", str),
     "nll_samples": Option(50, "importance samples for nll", low=2, high=100_000),
 }
+DEEP_KL = {"deep_kl": Option(0.9, "the KL weight of a latent that has no observed child", float, 0.1, 1)}
 DREG = {"dreg": Option(False, "doubly reparameterised gradients", bool)}
 # The baselines have no warm-up by default: with few rows they overfit before it ends.
 WARMED = {"warmup": replace(VAE["warmup"], default="all")}
@@ -80,13 +81,13 @@ MODELS = dict([
            tasks=BOTH_TASKS, options=GNF | {"bins": Option(8, "the spline's bins", low=2, high=100)},
            updates=10_000, fused=_if_shallow),
     _entry("sccnf", "structured conditional continuous flow", "sccnf:build", "ancestors",
-           tasks=BOTH_TASKS, options=BUDGET | WIDTH | ODE, updates=2_500),
+           tasks=BOTH_TASKS, options=BUDGET | WIDTH | ODE, updates=1_000),
     _entry("rf", "residual flow with no graph", "rf:build", "all",
            options=RESIDUAL | DETERMINANT, updates=20_000, follows_graph=False),
     _entry("siren-vae", "VAE whose latents follow the graph", "siren:build", "ancestors",
            options=SIREN | LIPSCHITZ, updates=30_000, fused=_always, latent=True),
     _entry("siren-plus", "SIReN-VAE with grf-plus blocks and linear paths", "siren:build_plus", "ancestors",
-           options=SIREN | DECAY,
+           options=SIREN | DECAY | DEEP_KL,
            updates=30_000, fused=_always, latent=True),
     _entry("vae", "VAE with independent latents", "vae:build_plain", "all",
            options=VAE | DREG, updates=30_000, fused=_always, latent=True, follows_graph=False),

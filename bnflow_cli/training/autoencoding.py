@@ -32,13 +32,21 @@ def warmed_latents(choice: str, dag: Dag) -> list[bool]:
 
 class Autoencoding(Variational):
     kl_weights: Tensor
+    final_weights: Tensor
 
     def __init__(self, vae: Vae, options: Mapping[str, Any]) -> None:
         super().__init__()
         self.vae, self.iw_samples, self.samples = vae, options["iw_samples"], options["nll_samples"]
         self.dreg = options.get("dreg", False)
         self.warmed, self.warmup_updates = warmed_latents(options["warmup"], vae.dag), 0
-        self.register_buffer("kl_weights", 1 - torch.tensor(self.warmed).float(), persistent=False)
+        # A latent with no observed child can be bypassed at almost no cost, so over a long run it drifts into
+        # collapse. A slightly cheaper KL term keeps it in use.
+        final = torch.tensor(
+            [options.get("deep_kl", 1.0) if deep else 1.0 for deep in warmed_latents("select", vae.dag)]
+        )
+        self.discounted = bool((final < 1).any())
+        self.register_buffer("final_weights", final, persistent=False)
+        self.register_buffer("kl_weights", final * ~torch.tensor(self.warmed), persistent=False)
 
     @property
     def encoder(self) -> Flow:
@@ -72,7 +80,9 @@ class Autoencoding(Variational):
         z, log_q = self.posterior(x)
         kl = log_q - self._log_prior(z, x)
         if self.warmup_updates:
-            kl = kl * self.kl_weights.add_(1 / self.warmup_updates).clamp_(max=1)
+            kl = kl * self.kl_weights.add_(1 / self.warmup_updates).clamp_(max=self.final_weights)
+        elif self.discounted:
+            kl = kl * self.final_weights
         losses = kl.sum(1) - self._log_likelihood(z, x)
         return losses if self.iw_samples == 1 else -log_mean_exp(-losses.view(self.iw_samples, -1))
 
