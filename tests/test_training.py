@@ -204,3 +204,15 @@ def test_a_categorys_codes_are_only_labels_and_a_mass_is_not_ranked_with_a_densi
 
 def test_one_update_is_not_a_divergence():
     assert set(bnflow_cli.train(PAIRS, "grf-plus", train_size=80, epochs=1, seed="0:2")["status"]) == {"ok"}
+
+
+def test_grf_plus_draws_stray_samples_again(caplog):
+    model = bnflow_cli.load(
+        bnflow_cli.train({"nodes": {"a": {"dist": "uniform(0, 1)"}}}, "grf-plus", epochs=1, blocks=1)
+    )
+    flow = model.objective.flow
+    flow.weights.data[0, flow.layout.tables.scale] -= 2
+    assert model.columns.decode(model.objective.sample(1000, torch.Generator()).numpy())["a"].abs().max() > 3
+    rows = model.sample(1000, torch.Generator())
+    assert len(rows) == 1000 and rows["a"].between(-1, 2).all()
+    assert "drawn again" in caplog.text

@@ -66,6 +66,7 @@ class Model:
     follows_graph: bool = True
     infers_positive: bool = False  # takes the log of positive, skewed columns
     mixed: bool = False  # takes text, gives categories a likelihood of their own, and trains on rows with gaps
+    stray_tails: bool = False  # may put a little mass absurdly far from the data, so such samples are drawn again
     latent: bool = False  # a VAE: it fits the observed columns alone, and its builder takes the Dag
 
     def resolve(self, given: Mapping[str, Any], backend: str | None = None) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import safetensors.torch
 import torch
@@ -79,9 +80,26 @@ class Trained:
         with seeded(0, self.device):
             return activity(self.variational, self.test_rows, self.spec.dag.latents)
 
-    @torch.no_grad()
     def sample(self, count: int, generator: torch.Generator) -> pd.DataFrame:
         """New rows in the data's units."""
+        if not (self.settings.entry.stray_tails and self.settings.task == "density"):
+            return self._draw(count, generator)
+        low, high = np.array([(column.low, column.high) for column in self.columns.columns]).T
+        ranged = (high > low) & [not column.levels for column in self.columns.columns]
+        kept, missing, redrawn = [], count, 0
+        while missing:
+            table = self._draw(missing, generator)
+            stray = (np.abs(table.to_numpy(float) - (low + high) / 2) > 1.5 * (high - low))[:, ranged].any(1)
+            kept.append(table[~stray])
+            missing, redrawn = int(stray.sum()), redrawn + int(stray.sum())
+            if redrawn > 100 + 10 * count:
+                raise RunFailed("nearly all of the model's samples lie far outside the data. Train it for longer.")
+        if redrawn > max(5, count / 100):
+            logging.getLogger("bnflow").warning("%d samples lay far outside the data, and were drawn again.", redrawn)
+        return pd.concat(kept, ignore_index=True)
+
+    @torch.no_grad()
+    def _draw(self, count: int, generator: torch.Generator) -> pd.DataFrame:
         objective, latents = self.objective, {}
         if isinstance(objective, Inference):
             z, values = objective.sample_jointly(count, generator)
