@@ -35,13 +35,14 @@ def choose_size(
     usual: int,
     most_blocks: int = 1_000,
     shared: int = 0,
+    fewest_blocks: int = 1,
 ) -> tuple[int, int]:
     """Blocks of the usual width fill the budget. The width gives way only where their number cannot.
 
     `per_block` counts a block's parameters by its width; `shared` are those outside the blocks.
     """
     fitting = ((options["budget"] or BUDGETS["small"]) - shared) // per_block(options["width"] or usual)
-    fewest = FEWEST_BLOCKS_WITH_CONTEXT if wiring.context else 1
+    fewest = FEWEST_BLOCKS_WITH_CONTEXT if wiring.context else fewest_blocks
     blocks = options["blocks"] or max(fewest, min(fitting, most_blocks))
     if blocks == fitting or (options["blocks"] and not options["budget"]):
         options["width"] = options["width"] or usual

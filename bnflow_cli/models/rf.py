@@ -27,6 +27,8 @@ from bnflow_cli.models.wiring import Wiring
 
 # The series always has this many terms, and after them goes on with probability 1/2 each time.
 CERTAIN_TERMS = 2
+# A block can at most double a distance, so a wide table needs narrow blocks more than it needs few wide ones.
+WIDTH, FEWEST_BLOCKS = 24, 5
 MOST_STEPS = 2_000
 JACOBIAN_NUMBERS = 2**22  # the most to hold at once
 
@@ -116,6 +118,8 @@ def build(wiring: Wiring, options: Options) -> Flow:
         sizes = [wiring.size, *[width] * options["hidden_layers"], wiring.size]
         return [torch.ones(later, earlier, dtype=torch.bool) for earlier, later in pairwise(sizes)]
 
-    blocks, width = choose_size(options, wiring, lambda width: parameter_count(full_masks(width)) + 1, 24)
+    blocks, width = choose_size(
+        options, wiring, lambda width: parameter_count(full_masks(width)) + 1, WIDTH, fewest_blocks=FEWEST_BLOCKS
+    )
     network = DenseBlocks(full_masks(width), blocks, options["activation"], options["lipschitz"])
     return ResidualFlow(wiring, network, estimate=options["determinant"] == "roulette")
