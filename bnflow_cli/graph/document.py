@@ -34,10 +34,6 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: the file mixes encodings. Save it as UTF-8.") from None
 
 
-def read_document(path: Path) -> Any:
-    return parse_document(read_text(path), path)
-
-
 def parse_document(content: str, path: Path) -> Any:
     """The file's one document, or "" if it has none. Duplicate keys and aliases are refused."""
     try:

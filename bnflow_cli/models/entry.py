@@ -42,7 +42,7 @@ class Option:
         if not self.low <= value <= self.high:
             number = "a whole number" if self.kind is int else "a number"
             upper = "up" if self.high == math.inf else f"to {self.high:,}"
-            raise InputError(f"{flag}: expected {number} from {self.low} {upper}, not {given!r}.")
+            raise InputError(f"{flag}: expected {number} from {self.low} {upper}, not {given!r}. It is {self.meaning}.")
         return value
 
 
