@@ -19,3 +19,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     if close := get_close_matches(name.casefold(), folded, n=1):
         return f" Did you mean {folded[close[0]]!r}?"
     return f" Choose from: {', '.join(names)}." if 0 < len(names) <= 12 else ""
+
+
+def flag(name: object) -> str:
+    """A keyword as the command line spells it."""
+    return f"--{name}".replace("_", "-")

@@ -89,7 +89,7 @@ def latents(
                 store.save(run.folder, {"information.csv": csv_bytes(table)})
             else:
                 table = (
-                    model.activity().assign(**true_activity(model.spec))
+                    model.activity.assign(**true_activity(model.spec))
                     if data is None
                     else _posteriors(model, data, keep)
                 )

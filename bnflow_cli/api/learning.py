@@ -16,7 +16,7 @@ from bnflow_cli.api.arguments import Graph, as_list, as_spec, with_reading
 from bnflow_cli.data.columns import Columns
 from bnflow_cli.data.splits import make_splits
 from bnflow_cli.data.tables import Source, Table, is_text
-from bnflow_cli.errors import InputError, did_you_mean
+from bnflow_cli.errors import InputError, did_you_mean, flag
 from bnflow_cli.graph.dag import Dag, Edge
 from bnflow_cli.graph.spec import Spec, find_graph, located
 from bnflow_cli.graph.writing import DRAWINGS, check_out, write_graph
@@ -35,10 +35,6 @@ FEWEST_ROWS, MOST_COLUMNS = 20, 200
 log = logging.getLogger("bnflow")
 
 
-def _flag(name: str) -> str:
-    return f"--{name}".replace("_", "-")
-
-
 def _penalties(method: str, options: dict[str, Any]) -> list[float]:
     """Check the method's options, and give the values of its penalty, if any were given."""
     if method not in METHODS:
@@ -46,7 +42,7 @@ def _penalties(method: str, options: dict[str, Any]) -> list[float]:
     for name, value in options.items():
         if value is not None and name not in METHODS[method]:
             other = next(other for other in METHODS if other != method)
-            raise InputError(f"{_flag(name)} belongs to --method {other}, and the method is {method}.")
+            raise InputError(f"{flag(name)} belongs to --method {other}, and the method is {method}.")
     if (normalizer := options["normalizer"]) not in (None, *NORMALIZERS):
         raise InputError(f"--normalizer: unknown value {normalizer!r}.{did_you_mean(normalizer, NORMALIZERS)}")
     if options["max_parents"] is not None and options["max_parents"] < 1:
@@ -54,9 +50,9 @@ def _penalties(method: str, options: dict[str, Any]) -> list[float]:
     name = METHODS[method][0]
     if options[name] is None:
         return []
-    values = parse_range(options[name], _flag(name), step="1" if name == "l1" else "0.01")
+    values = parse_range(options[name], flag(name), step="1" if name == "l1" else "0.01")
     if not 0 <= min(values) <= max(values) <= 1e6:
-        raise InputError(f"{_flag(name)} {options[name]}: expected values from 0 to 1,000,000.")
+        raise InputError(f"{flag(name)} {options[name]}: expected values from 0 to 1,000,000.")
     return values
 
 
@@ -203,7 +199,7 @@ def learn(
             | {"seconds": time.perf_counter() - started, "edge_list": "; ".join(map(" -> ".join, edges))}
         )
         if len(penalties) > 1:
-            log.info("%s %g: %d edges.", _flag(METHODS[method][0]), penalty, len(edges))
+            log.info("%s %g: %d edges.", flag(METHODS[method][0]), penalty, len(edges))
     chosen = _sparsest_of_the_best([len(edges) for edges in graphs], valid_nlls)
     rows[chosen]["chosen"] = True
     if out is not None:

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from bnflow_cli.cli.options import All, Backend, Device, Format, Plugins, Results, RunNames, chosen_runs
-from bnflow_cli.cli.output import emit
+from bnflow_cli.cli.output import emit, without_lone_run
 
 NAME = "invert"
 
@@ -32,5 +32,5 @@ def command(
     table = invert(
         chosen_runs(runs, every), method=method, alpha=alpha, rows=rows, device=device, backend=backend, results=results
     )
-    emit(table, style, [name for name in table.columns if name != "run" or table["run"].nunique() > 1])
+    emit(table, style, without_lone_run(table))
     raise typer.Exit(int(table["method"].isna().any()))

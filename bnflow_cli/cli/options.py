@@ -9,7 +9,7 @@ import stat
 import sys
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -137,3 +137,8 @@ def chosen_runs(
         logging.getLogger("bnflow").info("Using all stored runs.")
         return None
     return ["latest"]
+
+
+def option(metavar: str, text: str, *names: str) -> Any:
+    """One whose help states its own default."""
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)

@@ -160,3 +160,8 @@ def emit(
         if isinstance(error, BrokenPipeError):
             raise typer.Exit(141) from None
         raise RunFailed(f"could not write the output ({error.strerror}).") from None
+
+
+def without_lone_run(table: "DataFrame") -> list[str]:
+    """The columns for a terminal: `run` only where it tells rows apart."""
+    return [name for name in table.columns if name != "run" or table["run"].nunique() > 1]

@@ -16,7 +16,7 @@ from bnflow_cli.cli.options import (
     chosen_runs,
     table_file,
 )
-from bnflow_cli.cli.output import emit
+from bnflow_cli.cli.output import emit, without_lone_run
 
 NAME = "query"
 
@@ -72,4 +72,4 @@ def command(
         device=device,
         results=results,
     )
-    emit(table, style, [name for name in table.columns if name != "run" or table["run"].nunique() > 1])
+    emit(table, style, without_lone_run(table))

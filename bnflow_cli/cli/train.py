@@ -1,4 +1,4 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -14,6 +14,7 @@ from bnflow_cli.cli.options import (
     Rename,
     Results,
     Set,
+    option,
     pairs,
 )
 from bnflow_cli.cli.output import emit
@@ -35,55 +36,49 @@ SHOWN = (
 )
 
 
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
-
-
 def command(
-    graph: Annotated[str, _option("FILE", "A graph spec, or the name of a built-in one.", "--graph")],
-    model: Annotated[str, _option("NAME", "See 'bnflow list'.", "--model")],
-    data: Annotated[str | None, _option("FILE", "A table with a column for each node, split 70/10/20.")] = None,
-    valid: Annotated[str | None, _option("FILE", "The validation rows.")] = None,
-    test: Annotated[str | None, _option("FILE", "The test rows; --data is then split 90/10.")] = None,
+    graph: Annotated[str, option("FILE", "A graph spec, or the name of a built-in one.", "--graph")],
+    model: Annotated[str, option("NAME", "See 'bnflow list'.", "--model")],
+    data: Annotated[str | None, option("FILE", "A table with a column for each node, split 70/10/20.")] = None,
+    valid: Annotated[str | None, option("FILE", "The validation rows.")] = None,
+    test: Annotated[str | None, option("FILE", "The test rows; --data is then split 90/10.")] = None,
     rename: Rename = None,
     na: Na = None,
     columns: Header = None,
     adjacency: Adjacency = None,
     drop_edges: DropEdges = None,
-    split_seed: Annotated[int | None, _option("N", "Decides the split and simulated rows. Default: 0.")] = None,
+    split_seed: Annotated[int | None, option("N", "Decides the split and simulated rows. Default: 0.")] = None,
     train_size: Annotated[
-        str | None, _option("N|2G", "Train on N rows, or twice the nodes; validate on at most half that.")
+        str | None, option("N|2G", "Train on N rows, or twice the nodes; validate on at most half that.")
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Do not scale the columns.")] = False,
-    latent: Annotated[list[str] | None, _option("NAME", "Mark a node as latent. May be repeated.")] = None,
+    latent: Annotated[list[str] | None, option("NAME", "Mark a node as latent. May be repeated.")] = None,
     types: Annotated[
-        list[str] | None, _option("NAME=KIND", "real, positive, integer, categorical or spiked.", "--type")
+        list[str] | None, option("NAME=KIND", "real, positive, integer, categorical or spiked.", "--type")
     ] = None,
-    task: Annotated[str | None, _option("density|inference", "Default: density.")] = None,
-    budget: Annotated[
-        str | None, _option("small|large|N", "The most parameters: 5,000 (default), 15,000 or N.")
-    ] = None,
-    blocks: Annotated[int | None, _option("N", "Blocks, or steps. Default: as many as the budget allows.")] = None,
-    width: Annotated[int | None, _option("N", "Hidden units in each layer.")] = None,
-    activation: Annotated[str | None, _option("NAME", "lipmish, lipswish, tanh, elu or relu.")] = None,
+    task: Annotated[str | None, option("density|inference", "Default: density.")] = None,
+    budget: Annotated[str | None, option("small|large|N", "The most parameters: 5,000 (default), 15,000 or N.")] = None,
+    blocks: Annotated[int | None, option("N", "Blocks, or steps. Default: as many as the budget allows.")] = None,
+    width: Annotated[int | None, option("N", "Hidden units in each layer.")] = None,
+    activation: Annotated[str | None, option("NAME", "lipmish, lipswish, tanh, elu or relu.")] = None,
     structure: Annotated[
-        str | None, _option("NAME", "true (default), full, empty, random, rewired, reduced or coupling.")
+        str | None, option("NAME", "true (default), full, empty, random, rewired, reduced or coupling.")
     ] = None,
-    iw_samples: Annotated[int | None, _option("K", "VAEs: importance samples in the objective. Default: 1.")] = None,
+    iw_samples: Annotated[int | None, option("K", "VAEs: importance samples in the objective. Default: 1.")] = None,
     dreg: Annotated[bool | None, typer.Option("--dreg", help="VAEs: doubly reparameterised gradients.")] = None,
     warmup: Annotated[
-        str | None, _option("WHICH", "VAEs: none, all (default for siren-*), select or NAME,NAME.")
+        str | None, option("WHICH", "VAEs: none, all (default for siren-*), select or NAME,NAME.")
     ] = None,
     own: Set = None,
-    schedule: Annotated[str | None, _option("cosine|plateau", "Default: cosine. plateau is the paper's.")] = None,
-    epochs: Annotated[int | None, _option("N", "The length of cosine, or a cap on plateau.")] = None,
+    schedule: Annotated[str | None, option("cosine|plateau", "Default: cosine. plateau is the paper's.")] = None,
+    epochs: Annotated[int | None, option("N", "The length of cosine, or a cap on plateau.")] = None,
     patience: Annotated[
-        int | None, _option("N", "Epochs without gain until plateau cuts the rate, or cosine stops.")
+        int | None, option("N", "Epochs without gain until plateau cuts the rate, or cosine stops.")
     ] = None,
-    batch_size: Annotated[int | None, _option("N", "Default: 100.")] = None,
-    lr: Annotated[float | None, _option("RATE", "The starting learning rate. Default: 0.01.")] = None,
-    weight_decay: Annotated[float | None, _option("X", "Adam's L2 penalty. Default: 0.")] = None,
-    seed: Annotated[str, _option("SEEDS", "3, or 0,2 or 0:4: a run for each. Default: 0.")] = "0",
+    batch_size: Annotated[int | None, option("N", "Default: 100.")] = None,
+    lr: Annotated[float | None, option("RATE", "The starting learning rate. Default: 0.01.")] = None,
+    weight_decay: Annotated[float | None, option("X", "Adam's L2 penalty. Default: 0.")] = None,
+    seed: Annotated[str, option("SEEDS", "3, or 0,2 or 0:4: a run for each. Default: 0.")] = "0",
     device: Device = "cpu",
     backend: Backend = None,
     results: Results = None,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from bnflow_cli.errors import InputError, did_you_mean
+from bnflow_cli.errors import InputError, did_you_mean, flag
 
 BUDGETS = {"small": 5_000, "large": 15_000}
 # These have a flag of their own. Every other option of a model is given with --set.
@@ -26,15 +26,15 @@ class Option:
     high: float = math.inf
     choices: tuple[str, ...] = ()
 
-    def parse(self, given: Any, flag: str) -> Any:
+    def parse(self, given: Any, label: str) -> Any:
         if self.choices:
             if given not in self.choices:
-                raise InputError(f"{flag}: unknown value {given!r}.{did_you_mean(str(given), self.choices)}")
+                raise InputError(f"{label}: unknown value {given!r}.{did_you_mean(str(given), self.choices)}")
             return given
         if self.kind is str:
             return str(given)
         if self.kind is bool:
-            return Option(None, "", choices=("true", "false")).parse(str(given).lower(), flag) == "true"
+            return Option(None, "", choices=("true", "false")).parse(str(given).lower(), label) == "true"
         try:
             value = self.kind(str(given))
         except ValueError:
@@ -42,7 +42,9 @@ class Option:
         if not self.low <= value <= self.high:
             number = "a whole number" if self.kind is int else "a number"
             upper = "up" if self.high == math.inf else f"to {self.high:,}"
-            raise InputError(f"{flag}: expected {number} from {self.low} {upper}, not {given!r}. It is {self.meaning}.")
+            raise InputError(
+                f"{label}: expected {number} from {self.low} {upper}, not {given!r}. It is {self.meaning}."
+            )
         return value
 
 
@@ -73,11 +75,11 @@ class Model:
         """The builder's options: those given, checked; the defaults of the others; and the back end."""
         options = {name: option.default for name, option in self.options.items()}
         for name, value in given.items():
-            flag = f"--{name}".replace("_", "-") if name in FLAGS else f"--set {name}"
+            label = flag(name) if name in FLAGS else f"--set {name}"
             if name not in self.options:
                 hint = "" if name in FLAGS else did_you_mean(name, self.options)
-                raise InputError(f"{flag}: the model {self.name} has no such option.{hint}")
-            options[name] = self.options[name].parse(BUDGETS.get(value, value) if name == "budget" else value, flag)
+                raise InputError(f"{label}: the model {self.name} has no such option.{hint}")
+            options[name] = self.options[name].parse(BUDGETS.get(value, value) if name == "budget" else value, label)
         if backend == "fused" and not self.fused(options):
             raise InputError(f"--backend fused: with these options, {self.name} runs in plain torch only.")
         return options | {"backend": backend or ("fused" if self.fused(options) else "reference")}

@@ -63,7 +63,7 @@ def _measure(model: Trained, data: Dataset) -> dict[str, Any]:
     with seeded(0, model.device):
         measures = objective.measures(_rows(data, "test"))
         if model.settings.entry.latent:
-            figures["inactive"] = model.activity()["inactive"].sum()
+            figures["inactive"] = model.activity["inactive"].sum()
     by_row = {name: values.numpy() - data.parts["test"].log_jacobian for name, values in measures.items()}
     figures |= {name: values.mean() for name, values in by_row.items()}
     if not np.isfinite(list(figures.values())).all():
@@ -134,6 +134,6 @@ def make_run(data: Dataset, settings: Settings, folder: Path) -> dict[str, Any]:
     record = {"format": store.FORMAT, "created": time.time(), "error": error, **identity, **model.record()}
     tables = {"history.csv": csv_bytes(curve), "metrics.csv": csv_bytes(typed_table([row], TRAIN).drop(columns="run"))}
     if settings.entry.latent and not error:
-        tables["latents.csv"] = csv_bytes(model.activity())
+        tables["latents.csv"] = csv_bytes(model.activity)
     store.save(path, model.files() | tables | {"run.json": json.dumps(record, indent=1).encode()})
     return {"run": str(path), **row}

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bnflow_cli.errors import InputError, did_you_mean
+from bnflow_cli.errors import InputError, did_you_mean, flag
 from bnflow_cli.graph.variants import STRUCTURES
 from bnflow_cli.models.entry import FLAGS, Model
 from bnflow_cli.models.registry import find_model
@@ -41,10 +41,6 @@ class Settings(BaseModel):
         return find_model(self.model)
 
 
-def _flag(name: object) -> str:
-    return f"--{name}".replace("_", "-")
-
-
 def check_device_name(device: str) -> None:
     if not re.fullmatch(r"cpu|cuda(:\d{1,2})?", device):
         raise InputError(f"--device: expected cpu, cuda or cuda:N, not {device!r}.")
@@ -62,13 +58,13 @@ def make_settings(model: str, own: dict[str, Any], given: dict[str, Any]) -> Set
         if name not in Settings.model_fields:
             raise InputError(f"unknown option {name!r}.{did_you_mean(name, [*Settings.model_fields, *FLAGS])}")
         if name in LOOP_OPTIONS and not entry.updates:
-            raise InputError(f"{_flag(name)}: the model {model} is fitted in closed form, and does not use it.")
+            raise InputError(f"{flag(name)}: the model {model} is fitted in closed form, and does not use it.")
     try:
         settings = Settings(model=model, options=entry.resolve(own, backend), **given)
     except ValidationError as error:
         problem = error.errors()[0]
         expected = problem["msg"].removeprefix("Input ")
-        raise InputError(f"{_flag(problem['loc'][0])}: {problem['input']!r} {expected}.") from None
+        raise InputError(f"{flag(problem['loc'][0])}: {problem['input']!r} {expected}.") from None
     if settings.task not in entry.tasks:
         raise InputError(f"--task {settings.task}: the model {model} serves only {' and '.join(entry.tasks)}.")
     if settings.structure not in STRUCTURES:

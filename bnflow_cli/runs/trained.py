@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,7 @@ class Trained:
             )
         return self.objective
 
+    @cached_property
     def activity(self) -> pd.DataFrame:
         with seeded(0, self.device):
             return activity(self.variational, self.test_rows, self.spec.dag.latents)
