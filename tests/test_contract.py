@@ -10,9 +10,13 @@ from conftest import random_wiring
 
 import bnflow_cli
 from bnflow_cli.graph.dag import Dag
+from bnflow_cli.graph.spec import spec_from_dict
 from bnflow_cli.models.flow import Factorised
 from bnflow_cli.models.registry import all_models
 from bnflow_cli.models.wiring import Wiring
+from bnflow_cli.runs.dataset import prepare
+from bnflow_cli.runs.settings import make_settings
+from bnflow_cli.training.tasks import build_objective
 
 SMALL = {"blocks": 2, "width": 14}
 # Two latents, and an observed node that is a parent of a latent and of another observed node. The names are not
@@ -166,3 +170,41 @@ def test_a_run_trains_repeatably_and_loads_again(entry, task, device, tmp_path):
     assert list(sampled) == list(DAG.observed if entry.latent else DAG.nodes)
     assert np.abs((sampled.median() - rows.median()) / rows.std()).max() < 1
     assert bnflow_cli.invert(first, rows=5, device=device)["converged"].tolist() == [5]
+
+
+@pytest.mark.parametrize(
+    "entry, task, changes",
+    [
+        pytest.param(entry, task, changes, id=f"{name}, {task}, {changes}")
+        for name, entry in all_models().items()
+        if entry.resolve({})["backend"] == "fused"
+        for task in entry.tasks
+        for changes in [{}, *[{"iw_samples": 3, "warmup": "y"}] * entry.latent]
+    ],
+)
+def test_a_fused_update_has_the_references_loss_and_gradient(entry, task, changes, device):
+    spec, found = spec_from_dict(SPEC), []
+    data = prepare(spec, make_settings(entry.name, {}, {"task": task}))
+    rows = torch.from_numpy(data.parts["train"].rows[:130]).to(device)
+    rows[:3] *= 6  # past the spline's ends
+    for backend in ("fused", "reference"):
+        torch.manual_seed(0)
+        options = entry.resolve(small(entry, **changes), backend)
+        objective = shaken(build_objective(entry, task, options, spec, spec.dag, data.columns), 0.1).to(device).train()
+        objective.begin_warmup(1, 6)
+        found.append(objective.gradient(rows) if backend == "fused" else objective.autograd_gradient(rows))
+    for ours, expected in zip(*found, strict=True):
+        torch.testing.assert_close(ours, expected, atol=1e-4 * expected.abs().max().item(), rtol=1e-3)
+
+
+def test_completing_keeps_the_known_cells_and_finds_the_others(case, device):
+    flow = make_flow(*case).to(device)
+    if not isinstance(flow, Factorised):
+        pytest.skip("it does not factorise")
+    x, context = inputs(flow, 150, device)
+    x[:2] *= 8
+    gaps = torch.rand_like(x) < 0.5
+    with torch.no_grad():
+        found = flow.complete(x.masked_fill(gaps, torch.nan), flow(x, context)[0], context)
+    assert torch.equal(found[~gaps], x[~gaps])
+    torch.testing.assert_close(found, x, atol=1e-3, rtol=1e-3)

@@ -153,6 +153,7 @@ def emit(
         else:
             for number, chunk in enumerate(chunks):
                 _write(_json_lines(chunk).encode() if style == Formats.jsonl else _csv(chunk, not number))
+                sys.stdout.flush()
         sys.stdout.flush()
     except OSError as error:
         # Python flushes stdout again as it exits, and would report the same error.

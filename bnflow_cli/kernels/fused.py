@@ -11,6 +11,7 @@ from torch import Tensor
 from bnflow_cli.kernels import adam
 from bnflow_cli.kernels.layout import Layout
 from bnflow_cli.kernels.roots import Iteration
+from bnflow_cli.kernels.steps import Step
 
 Pullback = Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
 
@@ -57,12 +58,11 @@ def backend_for(parameters: Tensor) -> Backend:
     return _launchers(parameters.is_cuda)
 
 
-def _checked(layout: Layout, parameters: Tensor, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _checked(size: int, inputs: int, parameters: Tensor, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The kernels index raw memory, so a wrong shape or type must not reach them."""
-    t = layout.tables
-    if x.shape[1:] != (t.size,) or context.shape != (len(x), layout.context):
+    if x.shape[1:] != (size,) or context.shape != (x.shape[0], inputs - size):
         raise ValueError(
-            f"Expected rows of {t.size} nodes and {layout.context} context values, "
+            f"Expected rows of {size} nodes and {inputs - size} context values, "
             f"got {tuple(x.shape)} and {tuple(context.shape)}."
         )
     if not parameters.dtype == x.dtype == context.dtype == torch.float32:
@@ -82,7 +82,7 @@ def residual_stack_vjp(
     """The value, the log-diagonal, and a function from their gradients to those of the parameters, x
     and the context. It leaves autograd out, which costs as much as the kernels on a small batch."""
     backend = backend_for(parameters)
-    parameters, x, context = _checked(layout, parameters, x, context)
+    parameters, x, context = _checked(layout.tables.size, layout.tables.inputs, parameters, x, context)
     weights, bound_memo = backend.constrain(layout, parameters, vectors, nudge)
     y, log_diag, memo = backend.forward(layout, weights, x, context, save)
 
@@ -95,18 +95,18 @@ def residual_stack_vjp(
     return y, log_diag, pullback
 
 
-class _ResidualStack(torch.autograd.Function):
+class Differentiable(torch.autograd.Function):
+    """Gives autograd a `vjp(parameters, x, context)`."""
+
     @staticmethod
-    def forward(
-        ctx: Any, parameters: Tensor, x: Tensor, context: Tensor, layout: Layout, vectors: Tensor, nudge: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        y, log_diag, ctx.pullback = residual_stack_vjp(layout, parameters, vectors, nudge, x, context)
+    def forward(ctx: Any, vjp: Any, parameters: Tensor, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        y, log_diag, ctx.pullback = vjp(parameters, x, context)
         return y, log_diag
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad_y: Tensor, grad_log_diag: Tensor) -> tuple[Tensor | None, ...]:
-        return *ctx.pullback(grad_y, grad_log_diag), None, None, None
+        return None, *ctx.pullback(grad_y, grad_log_diag)
 
 
 def residual_stack(
@@ -114,7 +114,9 @@ def residual_stack(
 ) -> tuple[Tensor, Tensor]:
     """Run x through every block: the value, and each node's log-diagonal of the Jacobian."""
     if torch.is_grad_enabled():
-        return _ResidualStack.apply(parameters, x, context, layout, vectors, nudge)
+        return Differentiable.apply(
+            lambda own, *rows: residual_stack_vjp(layout, own, vectors, nudge, *rows), parameters, x, context
+        )
     return residual_stack_vjp(layout, parameters, vectors, nudge, x, context, save=False)[:2]
 
 
@@ -122,11 +124,38 @@ def residual_stack_inverse(
     layout: Layout, parameters: Tensor, vectors: Tensor, y: Tensor, context: Tensor, iteration: Iteration | None
 ) -> Tensor:
     backend = backend_for(parameters)
-    parameters, y, context = _checked(layout, parameters, y, context)
+    parameters, y, context = _checked(layout.tables.size, layout.tables.inputs, parameters, y, context)
     weights, _ = backend.constrain(layout, parameters, vectors, None)
     if iteration is None:
         return backend.solve(layout, weights, y, context)
     return backend.iterate(layout, weights, y, context, *iteration)
+
+
+def residual_stack_complete(
+    layout: Layout, parameters: Tensor, vectors: Tensor, x: Tensor, y: Tensor, order: Any
+) -> Tensor:
+    """On the CPU, for a stack whose context is its input: x with its NaN cells filled from y, node by node in `order`."""
+    cpu = import_module("bnflow_cli.kernels.cpu.launch")
+    parameters, y, x = _checked(layout.tables.size, layout.tables.inputs, parameters, y, x)
+    return cpu.complete(layout, cpu.constrain(layout, parameters, vectors, None)[0], y, x, order)
+
+
+@cache
+def _graphical() -> Any:
+    return import_module("bnflow_cli.kernels.cpu.graphical")
+
+
+def step_vjp(step: Step, parameters: Tensor, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Pullback]:
+    """A graphical step on the CPU, as `residual_stack_vjp`."""
+    return _graphical().vjp(step, *_checked(len(step[0].order), step[0].inputs, parameters, x, context))
+
+
+def step_complete(step: Step, parameters: Tensor, x: Tensor, y: Tensor, context: Tensor) -> Tensor:
+    """x with its NaN cells filled from y."""
+    sizes = len(step[0].order), step[0].inputs
+    return _graphical().complete(
+        step, *_checked(*sizes, parameters, x, context), _checked(*sizes, parameters, y, context)[1]
+    )
 
 
 def _as_stack(

@@ -125,6 +125,11 @@ class Layout:
         return groups
 
     @property
+    def plain(self) -> bool:
+        """Whether the parameters are the weights."""
+        return self.bound == "none" and not self.scaled and self.activation not in SHARPENED
+
+    @property
     def group_count(self) -> int:
         return {"none": 0, "spectral": 2, "diagonal": self.tables.size}[self.bound]
 

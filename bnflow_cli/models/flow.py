@@ -39,7 +39,10 @@ class Flow(nn.Module, ABC):
         return self.base.log_prob(y) + log_diag
 
     def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, Pullback] | None:
-        """`forward` and its pullback without autograd, where there is one. The parameters' gradient is flat."""
+        """`forward` and its pullback by hand, where there is one; call both with autograd off.
+
+        The pullback gives the gradients of the parameters (flat), of x and of the context.
+        """
         return None
 
     def iterates(self, y: Tensor, context: Tensor | None, alpha: float, newton: bool) -> Iterator[Tensor]:
@@ -93,12 +96,11 @@ class Chain(Flow):
         return x, total
 
     def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, Pullback] | None:
-        terms, pullbacks = [], []
+        total, pullbacks = None, []
         for flow in self._flows:
             if (direct := flow.vjp(x, context)) is None:
                 return None
-            x = direct[0]
-            terms.append(direct[1])
+            x, total = direct[0], direct[1] if total is None else total + direct[1]
             pullbacks.append(direct[2])
 
         def pullback(by_y: Tensor, by_log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -107,9 +109,14 @@ class Chain(Flow):
                 weights, by_y, given = own(by_y, by_log_diag)
                 by_weights.append(weights.view(-1))
                 by_context.append(given)
-            return torch.cat(by_weights[::-1]), by_y, torch.stack(by_context).sum(0)
+            return (
+                torch.cat(by_weights[::-1]),
+                by_y,
+                by_context[0] if context is None else torch.stack(by_context).sum(0),
+            )
 
-        return x, torch.stack(terms).sum(0), pullback
+        assert total is not None
+        return x, total, pullback
 
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
         for flow in reversed(self._flows):

@@ -1,27 +1,32 @@
 """The linear Gaussian network: x_i = b_i + sum_j w_ij x_j + s_i e_i over the parents j, by least squares.
 
->>> flow = build(Wiring(((), (0,))), {})
+>>> flow = build(Wiring(((), (0,))), {"backend": "reference"})
 >>> cause = torch.randn(10_000)
 >>> flow.fit(torch.stack([cause, 2 * cause + torch.randn(10_000)], dim=1))
 >>> round(flow.layer.values.item())
 2
 """
 
+from functools import cached_property
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bnflow_cli.errors import RunFailed
+from bnflow_cli.kernels import fused, steps
+from bnflow_cli.kernels.layout import Layout
 from bnflow_cli.kernels.roots import Iteration
 from bnflow_cli.models.budget import Options
-from bnflow_cli.models.flow import Factorised, Flow
+from bnflow_cli.models.flow import Flow, with_context
 from bnflow_cli.models.layers import MaskedLayer
+from bnflow_cli.models.step import GraphicalStep
 from bnflow_cli.models.wiring import Wiring
 
 
-class LinearGaussian(Factorised):
-    def __init__(self, wiring: Wiring) -> None:
-        super().__init__(wiring)
+class LinearGaussian(GraphicalStep):
+    def __init__(self, wiring: Wiring, backend: str = "reference") -> None:
+        super().__init__(wiring, backend == "fused")
         self.layer = MaskedLayer(wiring.adjacency(), gain=0.0)
         self.log_sd = nn.Parameter(torch.zeros(wiring.size))
 
@@ -43,7 +48,17 @@ class LinearGaussian(Factorised):
             weights.append(own)
         self.layer.values[0] = torch.cat(weights)
 
-    def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    @cached_property
+    def _tables(self) -> steps.Step:
+        wiring, size = self.wiring, self.wiring.size
+        biases = Layout([range(size)], [], size + wiring.context, "relu", bound="none")  # a network with no units
+        after_edges = size + self.layer.values.numel()
+        return *steps.make_plan(wiring.order, biases, wiring.parents, after_edges, size, biased=False), steps.Standard()
+
+    def tables(self) -> steps.Step:
+        return self._tables
+
+    def plain_forward(self, x: Tensor, context: Tensor | None) -> tuple[Tensor, Tensor]:
         return (x - self.layer(self.inputs(x, context))) / self.log_sd.exp(), -self.log_sd.expand_as(x)
 
     def solve(self, generation: int, x: Tensor, y: Tensor, context: Tensor | None) -> Tensor:
@@ -59,21 +74,36 @@ class LinearGenerator(Flow):
         super().__init__(wiring)
         self.network = LinearGaussian(wiring)
 
-    def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        layer, log_sd, size = self.network.layer, self.network.log_sd, self.wiring.size
+    def _run(self, x: Tensor, context: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        """The values, the noise that drives them, and (I - A)^-1."""
+        layer, size = self.network.layer, self.wiring.size
         edges, from_context = layer.matrices()[0].tensor_split([size], dim=1)
-        values = torch.addcmul(
-            F.linear(x[:, :0] if context is None else context, from_context, layer.bias[0]), x, log_sd.exp()
-        )
+        driving = x * self.network.log_sd.exp()
         # (I - A)^-1 = (I + A)(I + A^2)(I + A^4)..., which ends because no path is longer than the graph is deep.
+        paths = torch.eye(size, dtype=edges.dtype, device=edges.device)
         for doubling in range((len(self.wiring.generations) - 1).bit_length()):
             edges = edges @ edges if doubling else edges
-            values = torch.addmm(values, values, edges.T)
-        return values, log_sd.expand_as(x)
+            paths = torch.addmm(paths, paths, edges)
+        shift = F.linear(x[:, :0] if context is None else context, from_context, layer.bias[0])
+        return F.linear(driving + shift, paths), driving, paths
+
+    def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        return self._run(x, context)[0], self.network.log_sd.expand_as(x)
+
+    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, fused.Pullback]:
+        (values, driving, paths), log_sd = self._run(x, context), self.network.log_sd
+
+        def pullback(by_values: Tensor, by_log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            by_driving = by_values @ paths
+            by_layer, by_inputs = self.network.layer.pullback(with_context(values, context), by_driving)
+            by_log_sd = torch.addcmul(by_log_diag, by_driving, driving).sum(0)
+            return torch.cat([by_log_sd, by_layer]), by_driving * log_sd.exp(), by_inputs[:, x.shape[1] :]
+
+        return values, log_sd.expand_as(x), pullback
 
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
         return self.network(y, context)[0]
 
 
 def build(wiring: Wiring, options: Options) -> LinearGaussian:
-    return LinearGaussian(wiring)
+    return LinearGaussian(wiring, options["backend"])

@@ -11,18 +11,20 @@ normalizer maps the node's value by them: y_i = g(x_i; c_i(parents of i)).
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from bnflow_cli.kernels import fused, roots
+from bnflow_cli.kernels import roots, steps
+from bnflow_cli.kernels.layout import Tables
 from bnflow_cli.models.budget import Options, choose_size
-from bnflow_cli.models.flow import Chain, Factorised, Flow
+from bnflow_cli.models.flow import Chain, Flow
 from bnflow_cli.models.layers import MaskedLayer, parameter_count
 from bnflow_cli.models.mlp import ShallowMlp, masked_mlp, mlp_size
 from bnflow_cli.models.normalizers import Affine, Monotonic, Normalizer, Spline
+from bnflow_cli.models.step import GraphicalStep
 from bnflow_cli.models.wiring import Wiring
 
 
@@ -30,11 +32,11 @@ def _outputs(wiring: Wiring, conditions: int) -> list[tuple[int, ...]]:
     return [parents for parents in wiring.parents for _ in range(conditions)]
 
 
-class Step(Factorised):
+class Step(GraphicalStep):
     def __init__(
         self, wiring: Wiring, normalizer: Normalizer, width: int, activation: str, backend: str, depth: int = 1
     ) -> None:
-        super().__init__(wiring)
+        super().__init__(wiring, backend == "fused" and depth == 1 and normalizer.fuses)
         self.normalizer, outputs = normalizer, _outputs(wiring, normalizer.conditions)
         self.conditioner = masked_mlp(wiring.size + wiring.context, outputs, width, activation, backend, depth)
         # A spline's many conditions leave the budget a unit or two for each node, too few to draw a straight line.
@@ -48,25 +50,18 @@ class Step(Factorised):
             return conditions
         return conditions + F.pad(self.skip(inputs)[..., None], (0, conditions.shape[-1] - 1))
 
-    def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def plain_forward(self, x: Tensor, context: Tensor | None) -> tuple[Tensor, Tensor]:
         return self.normalizer(x, self._conditions(x, context))
 
-    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, fused.Pullback] | None:
-        network = self.conditioner
-        if not (isinstance(self.normalizer, Affine) and isinstance(network, ShallowMlp) and network.fused):
-            return None
-        conditions, through_network = fused.masked_mlp_vjp(network.layout, network.weights, self.inputs(x, context))
-        shift, log_scale = conditions[:, 0::2], conditions[:, 1::2].contiguous()
-        scale = log_scale.exp()
+    @cached_property
+    def _plan(self) -> tuple[steps.Plan, Tables]:
+        assert isinstance(self.conditioner, ShallowMlp)
+        layout, own = self.conditioner.layout, sum(p.numel() for p in self.normalizer.parameters())
+        linear = () if self.skip is None else self.wiring.parents
+        return steps.make_plan(self.wiring.order, layout, linear, own, own + layout.tables.length, biased=True)
 
-        def pullback(by_y: Tensor, by_log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            by_x = by_y * scale
-            by_weights, by_inputs = through_network(
-                torch.stack([by_y, torch.addcmul(by_log_diag, by_x, x)], 2).flatten(1)
-            )
-            return by_weights, by_x.add_(by_inputs[:, : x.shape[1]]), by_inputs[:, x.shape[1] :]
-
-        return torch.addcmul(shift, x, scale), log_scale, pullback
+    def tables(self) -> steps.Step:
+        return *self._plan, self.normalizer.shape()
 
     def solve(self, generation: int, x: Tensor, y: Tensor, context: Tensor | None) -> Tensor:
         nodes = list(self.wiring.generations[generation])
@@ -94,9 +89,9 @@ def _build(wiring: Wiring, options: Options, normalizer: Callable[[], Normalizer
     example, depth = normalizer(), options["hidden_layers"]
     own, outputs = sum(p.numel() for p in example.parameters()), _outputs(wiring, example.conditions)
     own += parameter_count([wiring.adjacency()]) if isinstance(example, Spline) else 0
-    steps, width = choose_size(options, wiring, lambda width: own + mlp_size(outputs, width, depth), width, most_steps)
-    flows = [Step(wiring, normalizer(), width, options["activation"], options["backend"], depth) for _ in range(steps)]
-    return flows[0] if steps == 1 else Chain(flows)
+    count, width = choose_size(options, wiring, lambda width: own + mlp_size(outputs, width, depth), width, most_steps)
+    flows = [Step(wiring, normalizer(), width, options["activation"], options["backend"], depth) for _ in range(count)]
+    return flows[0] if count == 1 else Chain(flows)
 
 
 def build_affine(wiring: Wiring, options: Options) -> Flow:

@@ -108,6 +108,12 @@ class GrfMarkov(Factorised):
     def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, fused.Pullback] | None:
         return self.stack.vjp(x, self.inputs(x, None)) if self.stack is not None and self.logits is None else None
 
+    def complete(self, x: Tensor, y: Tensor, context: Tensor | None = None) -> Tensor:
+        stack = self.stack
+        if stack is None or not stack.fused or x.is_cuda or self.logits is not None or self.centres is not None:
+            return super().complete(x, y, context)
+        return fused.residual_stack_complete(stack.layout, stack.weights, stack.vectors, x, y, self.wiring.order)
+
     @cached_property
     def _parts(self) -> list[tuple[list[int], Layout, list[int], list[int]]]:
         """For each generation: its continuous nodes, and their part of the stack."""

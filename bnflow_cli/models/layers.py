@@ -30,6 +30,11 @@ class MaskedLayer(nn.Module):
         """The first copy's affine map."""
         return F.linear(inputs, self.matrices()[0], self.bias[0])
 
+    def pullback(self, inputs: Tensor, by_outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """For a layer of one copy: the flat gradient of its parameters, and that of the inputs."""
+        by_values = (by_outputs.T @ inputs).take(self.places)
+        return torch.cat([by_values, by_outputs.sum(0)]), by_outputs @ self.matrices()[0]
+
 
 def parameter_count(masks: Sequence[Tensor]) -> int:
     return sum(int(mask.sum()) + len(mask) for mask in masks)

@@ -5,6 +5,7 @@ x is [..., nodes] and c is [..., nodes, conditions]. `forward` gives the value a
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,11 +13,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from zuko.transforms import MonotonicRQSTransform
 
+from bnflow_cli.kernels import steps
 from bnflow_cli.kernels.roots import solve_increasing
 
 
 class Normalizer(nn.Module):
     conditions: int
+    fuses = False  # whether the CPU has a kernel for it that is faster than torch
+
+    def shape(self) -> steps.Shape:
+        """What that kernel needs to know."""
+        raise NotImplementedError
 
     def inverse(self, y: Tensor, c: Tensor) -> Tensor:
         def value_and_slope(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -29,7 +36,10 @@ class Normalizer(nn.Module):
 class Affine(Normalizer):
     """x exp(s) + m."""
 
-    conditions = 2
+    conditions, fuses = 2, True
+
+    def shape(self) -> steps.Shape:
+        return steps.Affine()
 
     def forward(self, x: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
         shift, log_scale = c.unbind(-1)
@@ -48,11 +58,15 @@ class Spline(Normalizer):
     BOUND = 4.0
     # The knots move more slowly than the affine map, or they fit noise before it has found the mean.
     KNOT_GAIN = 0.1
+    fuses = True
 
     def __init__(self, bins: int = 8) -> None:
         super().__init__()
         self.knots, self.affine = [bins, bins, bins - 1], Affine()
         self.conditions = 2 + sum(self.knots)
+
+    def shape(self) -> steps.Shape:
+        return steps.Spline(self.conditions, 2 * self.knots[0], self.knots[0], self.BOUND, self.KNOT_GAIN)
 
     def _parts(self, c: Tensor) -> tuple[Tensor, MonotonicRQSTransform]:
         affine, knots = c.tensor_split([2], dim=-1)
@@ -83,6 +97,18 @@ def clenshaw_curtis(intervals: int, dtype: torch.dtype, device: torch.device) ->
     return torch.tensor((1 + np.cos(angles)) / 2).to(device, dtype), torch.tensor(weights).to(device, dtype)
 
 
+@cache
+def _rules(fewest: int, most: int) -> tuple[Any, Any]:
+    """The rules that double from `fewest` intervals until they reach `most`, as `steps.Integral` holds them."""
+    rules = []
+    while not rules or len(rules[-1]) <= most:
+        intervals, kind = fewest * 2 ** len(rules), (torch.float32, torch.device("cpu"))
+        rules.append(F.pad(torch.stack(clenshaw_curtis(intervals, *kind), dim=1), (0, 1)))
+        if intervals < most:
+            rules[-1][::2, 2] = clenshaw_curtis(intervals // 2, *kind)[1]
+    return torch.cat(rules).numpy(), np.cumsum([0, *map(len, rules)]).astype(np.uint32)
+
+
 class Monotonic(Normalizer):
     """c[0] + the integral from 0 to x of f(t, c), where f is one small network, ending in ELU + 1.05.
 
@@ -94,6 +120,7 @@ class Monotonic(Normalizer):
     MOST_INTERVALS = 2_000
     # The integrand's activations are worked on in pieces of this many numbers, which stay in the cache.
     PIECE = 200_000
+    WIDEST_FUSED = 48  # torch's matrix products win from here
 
     def __init__(self, embedding: int = 8, width: int = 16, layers: int = 2, intervals: int = 20) -> None:
         super().__init__()
@@ -102,6 +129,12 @@ class Monotonic(Normalizer):
         self.from_point = nn.Parameter(torch.randn(width))
         self.middle = nn.ModuleList(nn.Linear(width, width) for _ in range(layers - 1))
         self.last = nn.Linear(width, 1)
+        self.width, self.layers, self.fuses = width, layers, width <= self.WIDEST_FUSED
+
+    def shape(self) -> steps.Shape:
+        intervals = (self.intervals, self.intervals) if self.training else (2 * self.intervals, self.MOST_INTERVALS)
+        scratch = self.width * (2 + 2 * self.layers)
+        return steps.Integral(self.conditions, scratch, self.width, self.layers, *_rules(*intervals), self.TOLERANCE)
 
     def _integrand(self, x: Tensor, c: Tensor, points: Tensor) -> Tensor:
         """f at x * points, as [points, values]. The first layer's share from c is the same at every point."""

@@ -66,7 +66,8 @@ def _entry(name: str, summary: str, builder: str, reach: Any, **rest: Any) -> tu
 
 # fmt: off
 MODELS = dict([
-    _entry("gaussian", "linear Gaussian network, in closed form", "gaussian:build", "parents", updates=0),
+    _entry("gaussian", "linear Gaussian network, in closed form", "gaussian:build", "parents", updates=0,
+           fused=_always),
     _entry("grf", "graphical residual flow", "grf:build", "ancestors",
            tasks=BOTH_TASKS, options=RESIDUAL, updates=30_000, fused=_if_shallow),
     _entry("grf-plus", "GRF bounded on the diagonal alone, with scales", "grf_plus:build", "ancestors",

@@ -39,5 +39,9 @@ def build_plus(dag: Dag, options: Options) -> Vae:
     inverse, forward = _wirings(dag, options)
     encoder, prior = (grf_plus.plus_stack(wiring, options | {"budget": None}) for wiring in (inverse, forward))
     return Vae(
-        dag, Chain([encoder, LinearGenerator(inverse)]), Chain([LinearGaussian(forward), prior]), options, skip=True
+        dag,
+        Chain([encoder, LinearGenerator(inverse)]),
+        Chain([LinearGaussian(forward, options["backend"]), prior]),
+        options,
+        skip=True,
     )

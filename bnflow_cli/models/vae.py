@@ -7,10 +7,13 @@
 torch.Size([5, 2])
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
 from bnflow_cli.graph.dag import Dag
+from bnflow_cli.kernels import fused
 from bnflow_cli.kernels.roots import Iteration
 from bnflow_cli.models.budget import Options
 from bnflow_cli.models.flow import Chain, Flow
@@ -41,6 +44,21 @@ class Vae(nn.Module):
         mean, log_sd = self.decoder(inputs).chunk(2, dim=1)
         return mean if self.skip is None else mean + self.skip(inputs), log_sd
 
+    def decode_vjp(self, z: Tensor, x: Tensor) -> tuple[Tensor, Tensor, Callable[[Tensor, Tensor], list[Tensor]]]:
+        """`decode` on the fused kernels, and a pullback to the gradients of z and then of the parameters."""
+        inputs = torch.cat([z, x], dim=1)
+        outputs, through_decoder = fused.masked_mlp_vjp(self.decoder.layout, self.decoder.weights, inputs)
+        mean, log_sd = outputs.chunk(2, dim=1)
+
+        def pullback(by_mean: Tensor, by_log_sd: Tensor) -> list[Tensor]:
+            by_weights, by_inputs = through_decoder(torch.cat([by_mean, by_log_sd], dim=1))
+            if self.skip is None:
+                return [by_inputs[:, : z.shape[1]], by_weights.view(-1)]
+            by_skip, through_skip = self.skip.pullback(inputs, by_mean)
+            return [(by_inputs + through_skip)[:, : z.shape[1]], by_weights.view(-1), by_skip]
+
+        return mean if self.skip is None else mean + self.skip(inputs), log_sd, pullback
+
     @torch.no_grad()
     def generate(self, latent_noise: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """One pass settles x, unless observed nodes have children: then each settles a further generation."""
@@ -56,6 +74,9 @@ class Vae(nn.Module):
 class Identity(Flow):
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
         return x, torch.zeros_like(x)
+
+    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, fused.Pullback]:
+        return x, torch.zeros_like(x), lambda by_y, _: (x.new_empty(0), by_y, x[:, :0])
 
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
         return y

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import TopologicalSorter
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from bnflow_cli.graph.dag import Dag
+from bnflow_cli.kernels.layout import Indices
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,16 @@ class Wiring:
             generations.append(tuple(sorted(ready)))
             sorter.done(*ready)
         return tuple(generations)
+
+    @cached_property
+    def order(self) -> Indices:
+        return np.concatenate(self.generations).astype(np.uint32)
+
+    def descendants(self, node: int) -> list[int]:
+        reached = {node}
+        for generation in self.generations:
+            reached.update([i for i in generation if not reached.isdisjoint(self.parents[i])])
+        return sorted(reached - {node})
 
     def adjacency(self) -> Tensor:
         """[size, size + context], true where the column is a parent of the row."""

@@ -1,4 +1,4 @@
-"""The columns of the tables that `train` and `invert` give, and their types."""
+"""The columns of the tables that `train`, `invert` and `bench` give, and their types."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -21,6 +21,16 @@ INVERT = {
     "alpha": "float64",
     **dict.fromkeys(("rows", "converged", "iters_min", "iters_max"), "Int64"),
     **dict.fromkeys(("max_error", "ms"), "float64"),
+}
+BENCH = {
+    **dict.fromkeys(("graph", "model"), "str"),
+    "params": "Int64",
+    "operation": "str",
+    "rows": "Int64",
+    "contender": "str",
+    **dict.fromkeys(("ms", "ms_q25", "ms_q75", "ratio"), "float64"),
+    **dict.fromkeys(("timed_rows", "threads"), "Int64"),
+    **dict.fromkeys(("hardware", "versions"), "str"),
 }
 
 

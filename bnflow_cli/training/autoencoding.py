@@ -71,20 +71,60 @@ class Autoencoding(Variational):
     def log_joint(self, z: Tensor, x: Tensor) -> Tensor:
         return self._log_likelihood(z, x) + self._log_prior(z, x).sum(1)
 
+    def _copies(self, rows: Tensor) -> Tensor:
+        return rows if self.iw_samples == 1 else rows.repeat(self.iw_samples, 1)
+
+    def _next_kl_weights(self) -> Tensor:
+        if not self.warmup_updates:
+            return self.final_weights
+        return self.kl_weights.add_(1 / self.warmup_updates).clamp_(max=self.final_weights)
+
     def loss(self, rows: Tensor) -> Tensor:
         if not self.training:
             return -log_mean_exp(self.log_weights(rows, self.iw_samples))
-        x = rows if self.iw_samples == 1 else rows.repeat(self.iw_samples, 1)
+        x = self._copies(rows)
         if self.dreg and not self.warmup_updates:
             return self._dreg_loss(x)
         z, log_q = self.posterior(x)
         kl = log_q - self._log_prior(z, x)
-        if self.warmup_updates:
-            kl = kl * self.kl_weights.add_(1 / self.warmup_updates).clamp_(max=self.final_weights)
-        elif self.discounted:
-            kl = kl * self.final_weights
+        if self.warmup_updates or self.discounted:
+            kl = kl * self._next_kl_weights()
         losses = kl.sum(1) - self._log_likelihood(z, x)
         return losses if self.iw_samples == 1 else -log_mean_exp(-losses.view(self.iw_samples, -1))
+
+    def direct_gradient(self, rows: Tensor) -> tuple[Tensor, Tensor] | None:
+        """A GPU replays the whole update, and would gain nothing."""
+        vae = self.vae
+        if rows.is_cuda or not vae.decoder.fused or (self.dreg and not self.warmup_updates):
+            return None
+        noise = self.noise(x := self._copies(rows))
+        if (encoded := vae.encoder.vjp(noise, x)) is None:
+            return None
+        z, encoder_log_diag, through_encoder = encoded
+        if (whitened := vae.prior.vjp(z, vae.prior_context(x))) is None:
+            return None
+        y, prior_log_diag, through_prior = whitened
+        mean, log_sd, through_decoder = vae.decode_vjp(z, x)
+        precision, weights = log_sd.neg().exp_(), self._next_kl_weights()
+        misfit = (mean - x).mul_(precision)
+        square = misfit.square()
+        negative_kl = (encoder_log_diag + prior_log_diag).addcmul_(noise - y, noise + y, value=0.5)
+        losses = torch.add(log_sd, square, alpha=0.5).sum(1).addmv_(negative_kl, weights, alpha=-1)
+        if self.iw_samples == 1:
+            loss, share = losses.mean(), losses.new_full((len(rows), 1), 1 / len(rows))
+        else:
+            log_weights = losses.neg().view(self.iw_samples, -1)
+            loss, share = -log_mean_exp(log_weights).mean(), log_weights.softmax(0).view(-1, 1) / len(rows)
+        by_y = share * weights
+        by_log_diag = by_y.neg()
+        by_z, *by_decoder = through_decoder(
+            misfit.mul_(precision).mul_(share), torch.addcmul(share, share, square, value=-1)
+        )
+        by_prior, through_z, _ = through_prior(by_y.mul_(y), by_log_diag)
+        by_encoder = through_encoder(through_z + by_z, by_log_diag)[0]
+        return loss + x.shape[1] * math.log(2 * math.pi) / 2, torch.cat(
+            [by_encoder.view(-1), by_prior.view(-1), *by_decoder]
+        )
 
     def _dreg_loss(self, x: Tensor) -> Tensor:
         """The same value, with the doubly reparameterised gradient (Tucker et al. 2018).

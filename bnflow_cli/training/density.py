@@ -19,10 +19,9 @@ class Density(Objective):
     def loss(self, rows: Tensor) -> Tensor:
         return -self.log_prob(rows)
 
-    def gradient(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        # A trip through autograd would add half to a fused model's time.
+    def direct_gradient(self, rows: Tensor) -> tuple[Tensor, Tensor] | None:
         if (direct := self.flow.vjp(rows)) is None:
-            return super().gradient(rows)
+            return None
         y, log_diag, pullback = direct
         nll, by_y, by_log_diag = backend_for(rows).base_nll(y, log_diag, self.flow.base.degrees)
         return nll, pullback(by_y, by_log_diag)[0].view(-1)

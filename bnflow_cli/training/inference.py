@@ -59,6 +59,17 @@ class Inference(Variational):
         z, log_q = self.posterior(rows)
         return log_q.sum(1) - self.log_joint(z, rows)
 
+    def direct_gradient(self, rows: Tensor) -> tuple[Tensor, Tensor] | None:
+        """Only the true density goes through autograd. A GPU replays the whole update, and would gain nothing."""
+        if rows.is_cuda or (direct := self.flow.vjp(noise := self.noise(rows), rows)) is None:
+            return None
+        z, log_diag, pullback = direct
+        with torch.enable_grad():
+            energy = self.log_joint(z.requires_grad_(), rows).mean().neg()
+        (by_z,) = torch.autograd.grad(energy, z)
+        loss = energy + (self.flow.base.log_prob(noise) - log_diag).sum() / len(rows)
+        return loss, pullback(by_z, torch.full_like(z, -1 / len(rows)))[0].view(-1)
+
     def measures(self, rows: Tensor) -> dict[str, Tensor]:
         return {"neg_elbo": self.evaluate(lambda chunk: -self.log_weights(chunk, self.samples).mean(0), rows)}
 

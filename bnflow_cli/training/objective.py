@@ -23,8 +23,17 @@ class Trainable(nn.Module, ABC):
     def trainable(self) -> list[nn.Parameter]:
         return [parameter for parameter in self.parameters() if parameter.requires_grad]
 
+    def direct_gradient(self, rows: Tensor) -> tuple[Tensor, Tensor] | None:
+        """`gradient` by hand, where the model allows. On a small batch, autograd costs as much as the kernels."""
+        return None
+
     def gradient(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """The mean loss, and its gradient by all the trainable parameters as one vector."""
+        with torch.no_grad():
+            direct = self.direct_gradient(rows)
+        return direct or self.autograd_gradient(rows)
+
+    def autograd_gradient(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         loss = self.loss(rows).mean()
         parts = torch.autograd.grad(loss, self.trainable, materialize_grads=True)
         return loss.detach(), torch.cat([part.reshape(-1) for part in parts])
@@ -77,7 +86,8 @@ class Objective(Trainable):
     @torch.no_grad()
     def evaluate(self, measure: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
         """One of this model's measures on any number of rows, in float64 on the CPU."""
-        self.eval()
+        if self.training:
+            self.eval()
         device = self.trainable[0].device
         size = max(1, self.chunk_rows * 100 // max(100, rows.shape[1])) * (16 if device.type == "cuda" else 1)
         return torch.cat([measure(chunk.to(device, torch.float32)) for chunk in rows.split(size)]).cpu().double()

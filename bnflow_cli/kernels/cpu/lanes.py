@@ -27,6 +27,13 @@ _FLOATS = ir.VectorType(ir.FloatType(), _WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), _WIDTH)
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), *sorted(Path(__file__).parents[1].glob("*.py"))]
 _SOURCE_HASH = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+HELPER = {
+    "forceinline": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -38,15 +45,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return numba.njit(
-        function,
-        forceinline=True,
-        error_model="numpy",
-        fastmath={"contract"},
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-        _nrt=False,
-    )
+    return numba.njit(function, no_cpython_wrapper=True, **HELPER)
 
 
 class LanesType(types.Type):
@@ -120,7 +119,14 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
 _overload(operator.gt, _comparison(">"))
 _overload(operator.le, _comparison("<="))
 
+
+def _square_root(builder: Any, a: Any) -> Any:
+    kind, name = ir.FunctionType(_FLOATS, [_FLOATS]), f"llvm.sqrt.v{_WIDTH}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [a])
+
+
 spread = _unary(lambda builder, a: a)
+sqrt = _unary(_square_root)
 minimum = _binary(_pick("<"))
 maximum = _binary(_pick(">"))
 
@@ -219,6 +225,16 @@ def absolute(a: Any) -> Any:
 
 
 @helper
+def clamp(a: Any, bound: float) -> Any:
+    return maximum(minimum(a, bound), -bound)
+
+
+@helper
+def add(array: Any, slot: int, value: Any) -> None:
+    store(array, slot, load(array, slot) + value)
+
+
+@helper
 def dot(a: Any, b: Any) -> Any:
     whole, sums = len(a) // LANES, spread(0.0)
     for slot in range(whole):
@@ -227,20 +243,3 @@ def dot(a: Any, b: Any) -> Any:
     for j in range(whole * LANES, len(a)):
         result += a[j] * b[j]
     return result
-
-
-@helper
-def load_rows(work: Any, slot: int, table: Any, first: int) -> None:
-    """Put the tile that starts at row `first` into the slots from `slot`, a column each, padded with zeros."""
-    rows = min(LANES, table.shape[0] - first)
-    for column in range(table.shape[1]):
-        store(work, slot + column, spread(0.0))
-        for row in range(rows):
-            work[np.uint64((slot + column) * LANES + row)] = table[np.uint64(first + row), column]
-
-
-@helper
-def store_rows(work: Any, slot: int, table: Any, first: int) -> None:
-    for row in range(min(LANES, table.shape[0] - first)):
-        for column in range(table.shape[1]):
-            table[np.uint64(first + row), column] = work[np.uint64((slot + column) * LANES + row)]

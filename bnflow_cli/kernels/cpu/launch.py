@@ -26,20 +26,27 @@ def _aligned(slots: int) -> Any:
     return torch.empty(slots * LANES, dtype=torch.float32).numpy()
 
 
-def _by_chunk(layout: Layout, rows: int, job: Callable[[slice, Any], Result]) -> list[Result]:
-    t = layout.tables
+def by_chunk(slots: int, rows: int, job: Callable[[slice, Any], Result]) -> list[Result]:
+    """`job` takes some rows, and `slots` slots of scratch space."""
 
     def run(first: int) -> Result:
-        return job(slice(first, first + CHUNK), _aligned(2 * t.inputs + 3 * t.size + t.hidden))
+        return job(slice(first, first + CHUNK), _aligned(slots))
 
-    if rows <= CHUNK:
-        return [run(0)]
+    if rows <= CHUNK or torch.get_num_threads() == 1:
+        return list(map(run, range(0, max(1, rows), CHUNK)))
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         return list(pool.map(run, range(0, rows, CHUNK)))
 
 
+def _by_chunk(layout: Layout, rows: int, job: Callable[[slice, Any], Result]) -> list[Result]:
+    t = layout.tables
+    return by_chunk(2 * t.inputs + 3 * t.size + t.hidden, rows, job)
+
+
 def constrain(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None) -> tuple[Any, Any]:
     values = parameters.numpy()
+    if layout.plain:
+        return values, None
     weights, slopes = np.empty_like(values), np.zeros(values.shape, np.float32)
     measures = np.empty((len(values), layout.group_count + 1), np.float32)
     nudges = np.empty((0, 2, 0), np.float32) if nudge is None else nudge.numpy()
@@ -49,7 +56,8 @@ def constrain(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor
 
 
 def constrain_backward(layout: Layout, memo: Any, grad_weights: Any) -> Tensor:
-    bounds.constrain_backward(layout.tables, layout.groups, *memo, grad_weights)
+    if not layout.plain:
+        bounds.constrain_backward(layout.tables, layout.groups, *memo, grad_weights)
     return torch.from_numpy(grad_weights)
 
 
@@ -100,3 +108,7 @@ def iterate(layout: Layout, weights: Any, y: Tensor, context: Tensor, count: int
 
 def solve(layout: Layout, weights: Any, y: Tensor, context: Tensor) -> Tensor:
     return _invert(inverse.solve, layout, weights, y, context)
+
+
+def complete(layout: Layout, weights: Any, y: Tensor, known: Tensor, order: Any) -> Tensor:
+    return _invert(inverse.complete, layout, weights, y, known, order)

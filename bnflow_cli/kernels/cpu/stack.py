@@ -9,21 +9,8 @@ import numpy as np
 
 from bnflow_cli.kernels import activations
 from bnflow_cli.kernels.activations import EXP_RANGE
-from bnflow_cli.kernels.cpu.lanes import (
-    LANES,
-    exp,
-    helper,
-    kernel,
-    load,
-    load_rows,
-    log,
-    maximum,
-    minimum,
-    spread,
-    store,
-    store_rows,
-    total,
-)
+from bnflow_cli.kernels.cpu.lanes import LANES, add, clamp, exp, helper, kernel, load, log, spread, store, total
+from bnflow_cli.kernels.cpu.tiles import load_rows, store_rows
 from bnflow_cli.kernels.layout import ACTIVATIONS, Tables
 
 # Diagonals are multiplied over this many blocks before their log is taken, which cannot underflow.
@@ -34,7 +21,7 @@ _lipmish, _lipswish, _tanh, _elu, _relu = (helper(getattr(activations, name)) fo
 
 @helper
 def activate(kind: int, u: Any) -> Any:
-    e = exp(maximum(minimum(u, EXP_RANGE), -EXP_RANGE))
+    e = exp(clamp(u, EXP_RANGE))
     if kind == 0:
         return _lipmish(u, e)
     if kind == 1:
@@ -59,8 +46,7 @@ def unit_input(t: Tables, w: Any, work: Any, unit: int, skip: int) -> Any:
 def unit_output(t: Tables, w: Any, work: Any, unit: int, value: Any, outputs: int) -> None:
     """Add a unit's weighted value to the slots from `outputs`, but for its owner's."""
     for weight in range(t.writes[unit] + 1, t.writes[unit + 1]):
-        slot = outputs + t.node[np.uint64(weight)]
-        store(work, slot, load(work, slot) + w[np.uint64(weight)] * value)
+        add(work, outputs + t.node[np.uint64(weight)], w[np.uint64(weight)] * value)
 
 
 @helper
@@ -122,7 +108,7 @@ def forward(t: Tables, weights: Any, work: Any, x: Any, context: Any, y: Any, lo
                     store(saved, kept + (2 * b + 2) * size + i, value)
                 product = load(work, products + i) * diagonal * scale
                 if (blocks - 1 - b) % BLOCKS_PER_LOG == 0:
-                    store(work, logs + i, load(work, logs + i) + log(product))
+                    add(work, logs + i, log(product))
                     product = spread(1.0)
                 store(work, products + i, product)
         store_rows(work, 0, y, first)
@@ -144,12 +130,16 @@ def unit_backward(t: Tables, w: Any, grad: Any, work: Any, unit: int, grad_diago
         grad_output = load(work, grad_outputs + t.node[weight])
         grad[weight] += total(grad_output * value)
         grad_value += w[weight] * grad_output
-    grad_u += grad_value * slope
+    unit_input_backward(t, w, grad, work, unit, grad_u + grad_value * slope, grad_inputs)
+
+
+@helper
+def unit_input_backward(t: Tables, w: Any, grad: Any, work: Any, unit: int, grad_u: Any, grad_inputs: int) -> None:
     grad[np.uint64(t.hidden_bias + unit)] += total(grad_u)
     for weight in range(t.reads[unit], t.reads[unit + 1]):
         source = t.node[weight]
         grad[weight] += total(grad_u * load(work, source))
-        store(work, grad_inputs + source, load(work, grad_inputs + source) + w[weight] * grad_u)
+        add(work, grad_inputs + source, w[weight] * grad_u)
 
 
 @kernel

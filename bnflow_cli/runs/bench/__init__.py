@@ -1,0 +1,1 @@
+"""Speed, as ratios of timings that take turns in one process."""
