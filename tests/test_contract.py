@@ -18,7 +18,7 @@ from bnflow_cli.runs.dataset import prepare
 from bnflow_cli.runs.settings import make_settings
 from bnflow_cli.training.tasks import build_objective
 
-SMALL = {"blocks": 2, "width": 14}
+SMALL = {"blocks": 2, "width": 14, "tolerance": 1e-6}
 # Two latents, and an observed node that is a parent of a latent and of another observed node. The names are not
 # in topological order.
 DAG = Dag({"c": (), "z": ("c",), "y": ("z",), "a": ("y", "z"), "b": ("a", "y"), "d": ("z",)}, frozenset("yz"))

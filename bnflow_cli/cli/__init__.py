@@ -3,6 +3,7 @@
 They import the API inside their functions, so that `--help` loads neither pandas nor torch.
 """
 
+import gc
 import logging
 import sys
 
@@ -57,4 +58,8 @@ def main() -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     progress.enabled = True
-    sys.exit(_run(log))
+    # Collecting among the million objects that torch and numba import takes a fifth of a short command's time.
+    gc.set_threshold(50_000, 20, 100)
+    status = _run(log)
+    gc.freeze()
+    sys.exit(status)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from bnflow_cli.kernels import adam
+from bnflow_cli.kernels.fields import Field
 from bnflow_cli.kernels.layout import Layout
 from bnflow_cli.kernels.roots import Iteration
 from bnflow_cli.kernels.steps import Step
@@ -52,6 +53,12 @@ class Backend(Protocol):
 @cache
 def _launchers(on_cuda: bool) -> Any:
     return import_module(f"bnflow_cli.kernels.{'cuda' if on_cuda else 'cpu'}.launch")
+
+
+@cache
+def _on_cpu(name: str) -> Any:
+    """Loaded on first use, as numba is slow to import."""
+    return import_module(f"bnflow_cli.kernels.cpu.{name}")
 
 
 def backend_for(parameters: Tensor) -> Backend:
@@ -135,27 +142,30 @@ def residual_stack_complete(
     layout: Layout, parameters: Tensor, vectors: Tensor, x: Tensor, y: Tensor, order: Any
 ) -> Tensor:
     """On the CPU, for a stack whose context is its input: x with its NaN cells filled from y, node by node in `order`."""
-    cpu = import_module("bnflow_cli.kernels.cpu.launch")
+    cpu = _on_cpu("launch")
     parameters, y, x = _checked(layout.tables.size, layout.tables.inputs, parameters, y, x)
     return cpu.complete(layout, cpu.constrain(layout, parameters, vectors, None)[0], y, x, order)
 
 
-@cache
-def _graphical() -> Any:
-    return import_module("bnflow_cli.kernels.cpu.graphical")
-
-
 def step_vjp(step: Step, parameters: Tensor, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Pullback]:
     """A graphical step on the CPU, as `residual_stack_vjp`."""
-    return _graphical().vjp(step, *_checked(len(step[0].order), step[0].inputs, parameters, x, context))
+    return _on_cpu("graphical").vjp(step, *_checked(len(step[0].order), step[0].inputs, parameters, x, context))
 
 
 def step_complete(step: Step, parameters: Tensor, x: Tensor, y: Tensor, context: Tensor) -> Tensor:
     """x with its NaN cells filled from y."""
     sizes = len(step[0].order), step[0].inputs
-    return _graphical().complete(
+    return _on_cpu("graphical").complete(
         step, *_checked(*sizes, parameters, x, context), _checked(*sizes, parameters, y, context)[1]
     )
+
+
+def integrate(
+    field: Field, tolerance: float, by_row: bool, trace: bool, parameters: Tensor, x: Tensor, context: Tensor
+) -> tuple[Tensor, Tensor, Pullback]:
+    """SCCNF on the CPU: with `trace` forwards, as `residual_stack_vjp`; without, backwards."""
+    operands = _checked(field.size, field.inputs, parameters, x, context)
+    return _on_cpu("ode").solve(field, tolerance, by_row, trace, *operands)
 
 
 def _as_stack(

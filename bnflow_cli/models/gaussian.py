@@ -19,14 +19,15 @@ from bnflow_cli.kernels.layout import Layout
 from bnflow_cli.kernels.roots import Iteration
 from bnflow_cli.models.budget import Options
 from bnflow_cli.models.flow import Flow, with_context
+from bnflow_cli.models.kernel_flow import GraphicalStep
 from bnflow_cli.models.layers import MaskedLayer
-from bnflow_cli.models.step import GraphicalStep
 from bnflow_cli.models.wiring import Wiring
 
 
 class LinearGaussian(GraphicalStep):
     def __init__(self, wiring: Wiring, backend: str = "reference") -> None:
-        super().__init__(wiring, backend == "fused")
+        super().__init__(wiring)
+        self.fused = backend == "fused"
         self.layer = MaskedLayer(wiring.adjacency(), gain=0.0)
         self.log_sd = nn.Parameter(torch.zeros(wiring.size))
 

@@ -21,10 +21,10 @@ from bnflow_cli.kernels import roots, steps
 from bnflow_cli.kernels.layout import Tables
 from bnflow_cli.models.budget import Options, choose_size
 from bnflow_cli.models.flow import Chain, Flow
+from bnflow_cli.models.kernel_flow import GraphicalStep
 from bnflow_cli.models.layers import MaskedLayer, parameter_count
 from bnflow_cli.models.mlp import ShallowMlp, masked_mlp, mlp_size
 from bnflow_cli.models.normalizers import Affine, Monotonic, Normalizer, Spline
-from bnflow_cli.models.step import GraphicalStep
 from bnflow_cli.models.wiring import Wiring
 
 
@@ -36,7 +36,8 @@ class Step(GraphicalStep):
     def __init__(
         self, wiring: Wiring, normalizer: Normalizer, width: int, activation: str, backend: str, depth: int = 1
     ) -> None:
-        super().__init__(wiring, backend == "fused" and depth == 1 and normalizer.fuses)
+        super().__init__(wiring)
+        self.fused = backend == "fused" and depth == 1 and normalizer.fuses
         self.normalizer, outputs = normalizer, _outputs(wiring, normalizer.conditions)
         self.conditioner = masked_mlp(wiring.size + wiring.context, outputs, width, activation, backend, depth)
         # A spline's many conditions leave the budget a unit or two for each node, too few to draw a straight line.

@@ -83,7 +83,7 @@ MODELS = dict([
            tasks=BOTH_TASKS, options=GNF | {"bins": Option(8, "the spline's bins", low=2, high=100)},
            updates=10_000, fused=_if_shallow),
     _entry("sccnf", "structured conditional continuous flow", "sccnf:build", "ancestors",
-           tasks=BOTH_TASKS, options=BUDGET | WIDTH | ODE, updates=1_000),
+           tasks=BOTH_TASKS, options=BUDGET | WIDTH | ODE, updates=1_000, fused=_always),
     _entry("rf", "residual flow with no graph", "rf:build", "all",
            options=RESIDUAL | DETERMINANT, updates=20_000, follows_graph=False),
     _entry("siren-vae", "VAE whose latents follow the graph", "siren:build", "ancestors",

@@ -19,17 +19,20 @@ from torch import Tensor, nn
 from torchdiffeq import odeint
 
 from bnflow_cli.errors import RunFailed
+from bnflow_cli.kernels.fields import make_field
+from bnflow_cli.kernels.fused import Pullback, integrate
 from bnflow_cli.kernels.roots import Iteration
+from bnflow_cli.kernels.tolerances import FIRST_ODE_STEP, MOST_ODE_STEPS
 from bnflow_cli.models import masks
 from bnflow_cli.models.budget import Options, choose_width
 from bnflow_cli.models.flow import Flow, with_context
+from bnflow_cli.models.kernel_flow import KernelFlow
 from bnflow_cli.models.layers import MaskedLayer, Owners, parameter_count
 from bnflow_cli.models.stack import OUTPUT_GAIN
 from bnflow_cli.models.wiring import Wiring
 
 # The model learns to exploit a coarse solver, so whatever is validated or reported uses this, row by row.
 TIGHT_TOLERANCE = 1e-6
-MOST_STEPS = 1_000
 # A constant linear field would tie each node to all its ancestors. One that varies in time, by this many cosines,
 # can move the children first and the parents later. Its weights must reach 5 and more, which the gain makes quick.
 SKIP_TERMS, SKIP_GAIN = 4, 4
@@ -45,18 +48,25 @@ def _family_mask(wiring: Wiring) -> Tensor:
     return wiring.adjacency() | torch.eye(wiring.size, wiring.size + wiring.context, dtype=torch.bool)
 
 
-class Sccnf(Flow):
+class Sccnf(KernelFlow):
     capturable = False
 
     def __init__(
-        self, wiring: Wiring, layer_masks: Sequence[Tensor], hidden: Sequence[masks.Set], tolerance: float
+        self, wiring: Wiring, layer_masks: Sequence[Tensor], hidden: Sequence[masks.Set], options: Options
     ) -> None:
         super().__init__(wiring)
         self.layers = nn.ModuleList(
             GatedLayer(mask, OUTPUT_GAIN if mask is layer_masks[-1] else 1) for mask in layer_masks
         )
         self.skip = MaskedLayer(_family_mask(wiring), SKIP_TERMS, gain=0.0)
-        self.owners, self.tolerance = Owners(hidden, wiring.size), tolerance
+        self.owners, self.tolerance = Owners(hidden, wiring.size), options["tolerance"]
+        self.fused, owners = options["backend"] == "fused", [members[0] for members in hidden]
+        arrays = [mask.numpy() for mask in layer_masks]
+        self.tables = make_field(arrays, owners, _family_mask(wiring).numpy(), SKIP_TERMS, SKIP_GAIN)
+
+    def _control(self) -> tuple[float, bool]:
+        """The tolerance, and whether it holds for each row."""
+        return self.tolerance if self.training else TIGHT_TOLERANCE, not self.training
 
     def _field(self, context: Tensor | None, with_trace: bool) -> Callable[[Tensor, Tensor], Tensor]:
         """The state is x, followed with `with_trace` by the log-diagonal."""
@@ -93,16 +103,19 @@ class Sccnf(Flow):
         return field
 
     def _solve(self, field: Callable[[Tensor, Tensor], Tensor], state: Tensor, times: tuple[float, float]) -> Tensor:
-        tolerance = self.tolerance if self.training else TIGHT_TOLERANCE
-        options = {"max_num_steps": MOST_STEPS, "first_step": 0.25, "step_t": state.new_tensor(times[1:])}
-        if not self.training:
+        tolerance, by_row = self._control()
+        options = {"max_num_steps": MOST_ODE_STEPS, "first_step": FIRST_ODE_STEP, "step_t": state.new_tensor(times[1:])}
+        if by_row:
             options["norm"] = lambda error: error.square().mean(1).max().sqrt()
         try:
             return odeint(field, state, state.new_tensor(times), rtol=tolerance, atol=tolerance, options=options)[-1]
         except AssertionError as error:  # torchdiffeq's way to give up
             raise RunFailed(f"the ODE solver gave up ({str(error).split(':')[0]}). Try a lower --lr.") from None
 
-    def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def kernel(self, parameters: Tensor, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Pullback]:
+        return integrate(self.tables, *self._control(), True, parameters, x, context)
+
+    def plain_forward(self, x: Tensor, context: Tensor | None) -> tuple[Tensor, Tensor]:
         y, log_diag = self._solve(self._field(context, True), torch.cat([x, torch.zeros_like(x)], 1), (0, 1)).chunk(
             2, 1
         )
@@ -110,6 +123,8 @@ class Sccnf(Flow):
 
     @torch.no_grad()
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
+        if self.has_kernel(y):
+            return integrate(self.tables, *self._control(), False, *self.operands(y, context))[0]
         return self._solve(self._field(context, False), y, (1, 0))
 
 
@@ -125,4 +140,4 @@ def build(wiring: Wiring, options: Options) -> Flow:
         return sum(parameter_count([mask]) + 2 * len(mask) for mask in layer_masks(width))
 
     width = choose_width(options, count, 150, shared=SKIP_TERMS * parameter_count([_family_mask(wiring)]))
-    return Sccnf(wiring, layer_masks(width), hidden(width), options["tolerance"])
+    return Sccnf(wiring, layer_masks(width), hidden(width), options)

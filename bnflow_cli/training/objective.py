@@ -90,4 +90,6 @@ class Objective(Trainable):
             self.eval()
         device = self.trainable[0].device
         size = max(1, self.chunk_rows * 100 // max(100, rows.shape[1])) * (16 if device.type == "cuda" else 1)
-        return torch.cat([measure(chunk.to(device, torch.float32)) for chunk in rows.split(size)]).cpu().double()
+        if rows.shape[0] <= size:
+            return measure(rows.to(device, torch.float32)).to("cpu", torch.float64)
+        return torch.cat([self.evaluate(measure, chunk) for chunk in rows.split(size)])

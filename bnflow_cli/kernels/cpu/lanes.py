@@ -48,6 +48,11 @@ def helper(function: Callable[..., Any]) -> Any:
     return numba.njit(function, no_cpython_wrapper=True, **HELPER)
 
 
+def subroutine(function: Callable[..., Any]) -> Any:
+    """A long helper, of which one copy serves all its callers."""
+    return numba.njit(function, no_cpython_wrapper=True, **HELPER | {"forceinline": False})
+
+
 class LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__("Lanes")
