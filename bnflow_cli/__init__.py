@@ -21,6 +21,7 @@ _MODULES = {
     "latents": "latent",
     "query": "questions",
     "learn": "learning",
+    "run": "sweep",
     "register": "plugins",
     "load_plugin": "plugins",
     "Model": "plugins",

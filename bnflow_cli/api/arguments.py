@@ -54,7 +54,7 @@ def as_runs(runs: Runs | None, results: PathLike | None) -> list[Run]:
     if isinstance(runs, pd.DataFrame):
         if "run" not in runs:
             raise InputError("the table has no column 'run'.")
-        runs = runs["run"]
+        runs = runs["run"][runs["selected"]] if runs.dtypes.get("selected") == "bool" else runs["run"]
     names = dict.fromkeys([runs] if isinstance(runs, str | os.PathLike) else runs)
     if not names:
         raise InputError("no run was given.")

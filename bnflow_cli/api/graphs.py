@@ -20,6 +20,7 @@ from bnflow_cli.graph.writing import write_graph
 from bnflow_cli.models.registry import all_models
 from bnflow_cli.ranges import parse_seeds
 from bnflow_cli.runs.store import PathLike
+from bnflow_cli.runs.sweep.recipe import RECIPE_FOLDER, Recipe, builtin_recipes
 
 MOST_SIMULATED_CELLS = 500_000_000
 
@@ -111,7 +112,7 @@ def simulate(graph: Graph, n: int, *, seed: int = 0) -> pd.DataFrame:
 
 
 def catalogue() -> pd.DataFrame:
-    """The models, with their tasks and options, and the built-in graphs."""
+    """The models, with their tasks and options, and the built-in graphs and recipes."""
     rows = [
         {
             "kind": "model",
@@ -126,4 +127,6 @@ def catalogue() -> pd.DataFrame:
         spec = load_spec(BUILTIN_FOLDER / f"{name}.yaml")
         data = "simulates its data" if spec.complete else "with data" if spec.data else "needs --data"
         rows.append({"kind": "graph", "name": name, "summary": f"{_size(spec)}; {data}"})
+    for name in builtin_recipes():
+        rows.append({"kind": "recipe", "name": name, "summary": Recipe.load(RECIPE_FOLDER / f"{name}.yaml").about})
     return pd.DataFrame(rows)

@@ -16,49 +16,26 @@ from bnflow_cli.api.arguments import Graph, as_list, as_spec, with_reading
 from bnflow_cli.data.columns import Columns
 from bnflow_cli.data.splits import make_splits
 from bnflow_cli.data.tables import Source, Table, is_text
-from bnflow_cli.errors import InputError, did_you_mean, flag
+from bnflow_cli.errors import InputError, flag
 from bnflow_cli.graph.dag import Dag, Edge
 from bnflow_cli.graph.spec import Spec, find_graph, located
 from bnflow_cli.graph.writing import DRAWINGS, check_out, write_graph
-from bnflow_cli.ranges import Numbers, parse_range, parse_seeds
+from bnflow_cli.ranges import Numbers, parse_seeds
 from bnflow_cli.runs.dataset import Dataset
 from bnflow_cli.runs.store import PathLike
 from bnflow_cli.training.structure.edges import ANY, SIGNS, as_dag, known_edges, node_named
+from bnflow_cli.training.structure.methods import (
+    FEWEST_ROWS,
+    MAX_PARENTS,
+    METHODS,
+    MOST_COLUMNS,
+    NORMALIZERS,
+    given_penalties,
+    usual_penalty,
+)
 from bnflow_cli.training.structure.table import column_names, is_id, usable_columns, with_text_as_numbers
 
-# Each method's options. The first is its penalty on edges.
-METHODS = {"search": ("min_gain", "max_parents"), "poster": ("l1", "normalizer")}
-NORMALIZERS = ("monotonic", "affine", "spline")
-MIN_GAIN, MAX_PARENTS = 0.01, 8
-FEWEST_ROWS, MOST_COLUMNS = 20, 200
-
 log = logging.getLogger("bnflow")
-
-
-def _penalties(method: str, options: dict[str, Any]) -> list[float]:
-    """Check the method's options, and give the values of its penalty, if any were given."""
-    if method not in METHODS:
-        raise InputError(f"--method: unknown value {method!r}.{did_you_mean(method, METHODS)}")
-    for name, value in options.items():
-        if value is not None and name not in METHODS[method]:
-            other = next(other for other in METHODS if other != method)
-            raise InputError(f"{flag(name)} belongs to --method {other}, and the method is {method}.")
-    if (normalizer := options["normalizer"]) not in (None, *NORMALIZERS):
-        raise InputError(f"--normalizer: unknown value {normalizer!r}.{did_you_mean(normalizer, NORMALIZERS)}")
-    if options["max_parents"] is not None and options["max_parents"] < 1:
-        raise InputError(f"--max-parents must be 1 or more, not {options['max_parents']}.")
-    name = METHODS[method][0]
-    if options[name] is None:
-        return []
-    values = parse_range(options[name], flag(name), step="1" if name == "l1" else "0.01")
-    if not 0 <= min(values) <= max(values) <= 1e6:
-        raise InputError(f"{flag(name)} {options[name]}: expected values from 0 to 1,000,000.")
-    return values
-
-
-def _usual_penalty(method: str, rows: int, size: int) -> float:
-    """l1 weighs the mean of A, so the same price for each edge grows with the columns squared."""
-    return MIN_GAIN if method == "search" else round(size**2 * (0.03 + 20 / rows), 2)
 
 
 def _is_graph(given: str | Edge | Path) -> bool:
@@ -136,7 +113,7 @@ def learn(
     if drop_edges and start is None:
         raise InputError("--drop-edge applies to the graph of --start. To rule an edge out, use --forbid.")
     options = {"min_gain": min_gain, "max_parents": max_parents, "l1": l1, "normalizer": normalizer}
-    penalties, seed = _penalties(method, options), parse_seeds(seed)[0]
+    penalties, seed = given_penalties(method, options), parse_seeds(seed)[0]
     parse_seeds(split_seed, "--split-seed")
     required = [require] if isinstance(require, str | Path) else list(require)
     forbidden = [forbid] if isinstance(forbid, str) else list(forbid)
@@ -186,9 +163,9 @@ def learn(
     train_rows, valid_rows = (part[list(names)].to_numpy() for part in (splits.train, splits.valid))
     learner = Learner(names, known, train_rows, valid_rows, encoded, dataset.columns.cell_widths)
     rows, graphs, valid_nlls = [], [], []
-    for penalty in penalties or [_usual_penalty(method, count, len(names))]:
+    for penalty in penalties or [usual_penalty(method, count, len(names))]:
         started = time.perf_counter()
-        edges, nll = learner.learn(method, penalty, normalizer or NORMALIZERS[0], max_parents or MAX_PARENTS, seed)
+        edges, nll = learner.learn(seed, method, penalty, normalizer or NORMALIZERS[0], max_parents or MAX_PARENTS)
         valid_nll, test_nll = (pd.Series(nll[part] - dataset.parts[part].log_jacobian) for part in ("valid", "test"))
         graphs.append(edges)
         valid_nlls.append(valid_nll.to_numpy())

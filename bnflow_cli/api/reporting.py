@@ -1,7 +1,7 @@
 import pandas as pd
 
 from bnflow_cli.api.arguments import Runs, as_runs
-from bnflow_cli.runs.report import summarise
+from bnflow_cli.runs.report.summary import summarise
 from bnflow_cli.runs.store import PathLike
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from bnflow_cli.api.arguments import Graph, as_list, as_spec
-from bnflow_cli.api.learning import MOST_COLUMNS, learn
+from bnflow_cli.api.learning import learn
 from bnflow_cli.data.simulate import simulate
 from bnflow_cli.data.tables import Source
 from bnflow_cli.errors import InputError, did_you_mean
@@ -26,6 +26,7 @@ from bnflow_cli.runs.dataset import Dataset, prepare
 from bnflow_cli.runs.settings import Settings, make_settings
 from bnflow_cli.runs.trained import find_device
 from bnflow_cli.training.loop import seeded, torch_threads
+from bnflow_cli.training.structure.methods import MOST_COLUMNS
 
 USUAL_OPERATIONS = ("update", "score", "invert", "sample")
 OPERATIONS = (*USUAL_OPERATIONS, *QUERIES, "learn", "commands")

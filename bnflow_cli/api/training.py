@@ -8,8 +8,9 @@ from bnflow_cli.api.arguments import Graph, as_list, as_spec, with_reading
 from bnflow_cli.data.tables import Source
 from bnflow_cli.ranges import Numbers, parse_seeds
 from bnflow_cli.runs import store
-from bnflow_cli.runs.columns import TRAIN, typed_table
+from bnflow_cli.runs.columns import TRAIN, parsed, typed_table
 from bnflow_cli.runs.dataset import prepare
+from bnflow_cli.runs.identity import Planned
 from bnflow_cli.runs.settings import make_settings
 
 
@@ -48,4 +49,11 @@ def train(
 
     if inferred := dataset.columns.describe():
         logging.getLogger("bnflow").info("%s", inferred)
-    return typed_table((make_run(dataset, checked.model_copy(update={"seed": s}), folder) for s in seeds), TRAIN)
+    rows = []
+    for planned in (Planned(dataset, checked.model_copy(update={"seed": own})) for own in seeds):
+        run = store.Run(folder / planned.name)
+        store.save(run.folder, make_run(planned))
+        if run.record["error"]:
+            logging.getLogger("bnflow").error("seed %d: %s", planned.settings.seed, run.record["error"])
+        rows.append({"run": str(run.folder), **parsed(run.metrics, TRAIN)})
+    return typed_table(rows, TRAIN)

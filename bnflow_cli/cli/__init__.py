@@ -10,7 +10,7 @@ import sys
 import typer
 
 from bnflow_cli import progress
-from bnflow_cli.cli import bench, graph, invert, latents, learn, listing, query, report, sample, score, train
+from bnflow_cli.cli import bench, graph, invert, latents, learn, listing, query, report, run, sample, score, train
 from bnflow_cli.errors import InputError, RunFailed
 from bnflow_cli.text import printable
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (train, invert, report, sample, score, latents, query, learn, graph, listing, bench):
+for module in (train, invert, report, sample, score, latents, query, learn, run, graph, listing, bench):
     app.command(module.NAME)(module.command)
 
 

@@ -5,7 +5,7 @@ NAME = "list"
 
 
 def command(plugin: Plugins = None, style: Format = None) -> None:
-    """List the models and the built-in graphs."""
+    """List the models and the built-in graphs and recipes."""
     from bnflow_cli.api.graphs import catalogue
 
     emit(catalogue(), style, ("kind", "name", "summary"))

@@ -111,8 +111,8 @@ def _piped_runs() -> list[str]:
     advice = "To use stored runs, name them, or say 'latest' or --all."
     try:
         rows = map(json.loads, text.splitlines()) if text.startswith("{") else csv.DictReader(io.StringIO(text))
-        names = [row["run"] for row in rows]
-    except (KeyError, TypeError, ValueError, csv.Error):
+        names = [row["run"] for row in rows if str(row.get("selected")).lower() != "false"]
+    except (AttributeError, KeyError, TypeError, ValueError, csv.Error):
         raise InputError(f"stdin: expected CSV or JSON lines with a column 'run'. {advice}") from None
     if not any(names):
         raise InputError(f"stdin holds no runs; did the command before this one fail? {advice}")

@@ -45,11 +45,13 @@ def make_splits(
     train_size: int | None = None,
     text: bool = False,
     keep_incomplete: bool = False,
+    most_rows: int | None = None,
 ) -> Splits:
     """Split `data`, else the spec's own table, else rows simulated from the spec.
 
     Tables give the columns `names`; simulated rows keep every node's column. `text` allows columns of
     text. With `keep_incomplete`, a training or validation row stays unless all its cells are empty.
+    `most_rows` cuts each part, for a trial.
     """
     names = list(names)
     if not names:
@@ -95,8 +97,10 @@ def make_splits(
                 f"--train-size is {train_size}, but {source_of(train)} gives only {len(train)} training rows."
             )
         train, validation = (_subset(train, train_size, split_seed), _subset(validation, train_size // 2, split_seed))
-    test_id = _test_id(parts["test"], names)
-    return Splits(train, validation, parts["test"], n_dropped, test_id, reference_sd, tuple(parts.values()))
+    used = train, validation, parts["test"]
+    if most_rows is not None:
+        used = tuple(_subset(frame, most_rows, split_seed) for frame in used)  # type: ignore[assignment]
+    return Splits(*used, n_dropped, _test_id(used[2], names), reference_sd, tuple(parts.values()))
 
 
 def column_sd(values: np.ndarray) -> np.ndarray:

@@ -50,5 +50,6 @@ def make_field(masks: Sequence[Any], owners: Sequence[int], linear_mask: Any, te
         np.searchsorted(children, np.arange(size + 1)),
         parents,
     )
-    links, *others = (np.ascontiguousarray(array, np.uint32) for array in arrays)
-    return Field(links, *others, size, inputs, later, start, terms, float(gain))  # type: ignore[call-arg, arg-type]
+    fields: list[Any] = [np.ascontiguousarray(array, np.uint32) for array in arrays]
+    fields += size, inputs, later, start, terms, float(gain)
+    return Field(*fields)

@@ -5,6 +5,7 @@ iteration serves them all, and the diagonal is in closed form.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ def activate(name: str, a: Tensor, sharpness: Tensor | None) -> tuple[Tensor, Te
     if name == "elu":
         return F.elu(a), a.clamp(max=0).exp()
     if name == "relu":
-        return a.relu(), (a > 0).to(a.dtype)
+        return (value := a.relu()), value.sign()
     assert sharpness is not None
     u = sharpness * a
     sigmoid = u.sigmoid()
@@ -149,21 +150,39 @@ def residual_stack_inverse(
     return y
 
 
-def masked_mlp(layout: Layout, parameters: Tensor, inputs: Tensor) -> Tensor:
+def _mlp_parts(layout: Layout, parameters: Tensor) -> tuple[Tensor, ...]:
+    """Where each weight lies in the dense matrices; those two; the two biases; and the sharpness."""
     t, key = layout.tables, ("mlp", parameters.device)
     if key not in layout.per_device:
         # Each unit's row holds its outputs' weights and then its inputs', just as the inputs are numbered.
         places = layout.unit_of_weight.astype(np.int64) * t.inputs + t.node
         layout.per_device[key] = torch.from_numpy(places).to(parameters.device)
-    weights, hidden_bias, output_bias, beta = parameters[0].split(
-        [t.hidden_bias, t.hidden, t.size, bool(t.sharpness) * 1]
-    )
+    weights, *others = parameters[0].split([t.hidden_bias, t.hidden, t.size, bool(t.sharpness) * 1])
     dense = weights.new_zeros(t.hidden * t.inputs).index_copy(0, layout.per_device[key], weights)
-    out, into = dense.view(t.hidden, t.inputs).split([t.size, layout.context], dim=1)
-    value = activation_value(
-        layout.activation, F.linear(inputs, into, hidden_bias), F.softplus(beta) if t.sharpness else None
+    return layout.per_device[key], *dense.view(t.hidden, t.inputs).split([t.size, layout.context], dim=1), *others
+
+
+def masked_mlp(layout: Layout, parameters: Tensor, inputs: Tensor) -> Tensor:
+    _, out, into, hidden_bias, output_bias, beta = _mlp_parts(layout, parameters)
+    sharpness = F.softplus(beta) if layout.tables.sharpness else None
+    return torch.addmm(
+        output_bias, activation_value(layout.activation, F.linear(inputs, into, hidden_bias), sharpness), out
     )
-    return torch.addmm(output_bias, value, out)
+
+
+def masked_mlp_vjp(
+    layout: Layout, parameters: Tensor, inputs: Tensor
+) -> tuple[Tensor, Callable[[Tensor], tuple[Tensor, ...]]]:
+    """As `fused.masked_mlp_vjp`, for an activation with no sharpness."""
+    places, out, into, hidden_bias, output_bias, _ = _mlp_parts(layout, parameters)
+    value, slope = activate(layout.activation, F.linear(inputs, into, hidden_bias), None)
+
+    def pullback(by_outputs: Tensor) -> tuple[Tensor, ...]:
+        by_hidden = F.linear(by_outputs, out).mul_(slope)
+        by_dense = torch.cat([value.T @ by_outputs, by_hidden.T @ inputs], dim=1)
+        return torch.cat([by_dense.take(places), by_hidden.sum(0), by_outputs.sum(0)]), by_hidden @ into
+
+    return torch.addmm(output_bias, value, out), pullback
 
 
 def log_peak(degrees: float) -> float:

@@ -86,7 +86,6 @@ def make_plan(
         edges,
         [parent for own in linear_parents for parent in own],
     )
-    places = layout.context, network, linear, (linear + int(edges[-1])) * biased
-    return Plan(*(np.array(array, np.uint32) for array in arrays), *places), t._replace(
-        node=t.node[: t.writes[0]] - np.uint32(t.size)
-    )
+    fields: list[Any] = [np.array(array, np.uint32) for array in arrays]
+    fields += layout.context, network, linear, (linear + int(edges[-1])) * biased
+    return Plan(*fields), t._replace(node=t.node[: t.writes[0]] - np.uint32(t.size))

@@ -27,6 +27,9 @@ from bnflow_cli.models.mlp import ShallowMlp, masked_mlp, mlp_size
 from bnflow_cli.models.normalizers import Affine, Monotonic, Normalizer, Spline
 from bnflow_cli.models.wiring import Wiring
 
+# A dense conditioner with more weights gains more from matrix products than its step does from a single kernel.
+MOST_DENSE_WEIGHTS = 20_000
+
 
 def _outputs(wiring: Wiring, conditions: int) -> list[tuple[int, ...]]:
     return [parents for parents in wiring.parents for _ in range(conditions)]
@@ -37,11 +40,13 @@ class Step(GraphicalStep):
         self, wiring: Wiring, normalizer: Normalizer, width: int, activation: str, backend: str, depth: int = 1
     ) -> None:
         super().__init__(wiring)
-        self.fused = backend == "fused" and depth == 1 and normalizer.fuses
         self.normalizer, outputs = normalizer, _outputs(wiring, normalizer.conditions)
         self.conditioner = masked_mlp(wiring.size + wiring.context, outputs, width, activation, backend, depth)
         # A spline's many conditions leave the budget a unit or two for each node, too few to draw a straight line.
         self.skip = MaskedLayer(wiring.adjacency(), gain=0.0) if isinstance(normalizer, Spline) else None
+        network = self.conditioner
+        if isinstance(network, ShallowMlp) and not (network.dense and network.weights.numel() > MOST_DENSE_WEIGHTS):
+            self.fused = backend == "fused" and normalizer.fuses
         self.inverses = ("newton", "exact") if isinstance(normalizer, Monotonic) else ("exact",)
 
     def _conditions(self, x: Tensor, context: Tensor | None) -> Tensor:

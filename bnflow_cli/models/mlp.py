@@ -1,6 +1,7 @@
 """A plain masked network, for conditioners and decoders. Output k depends only on the inputs `parents[k]`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -9,6 +10,9 @@ from bnflow_cli.kernels.layout import Layout, Unit
 from bnflow_cli.models import masks
 from bnflow_cli.models.layers import MaskedLayer
 from bnflow_cli.models.stack import OUTPUT_GAIN, initial_weights
+
+# With this share of its weights unmasked, a network is faster by matrix products.
+DENSE_SHARE = 0.35
 
 Parents = Sequence[masks.Set]
 
@@ -41,9 +45,17 @@ class ShallowMlp(nn.Module):
         units = [Unit(*ends) for ends in zip(reads, masks.supersets(hidden, parents), strict=True)]
         self.layout = Layout([range(len(parents))], units, inputs, activation, bound="none")
         self.weights = nn.Parameter(initial_weights(self.layout, 1))
+        self.dense = self.layout.tables.hidden_bias > DENSE_SHARE * len(hidden) * (inputs + len(parents))
+
+    def _kernels(self) -> Any:
+        return fused if self.fused and not self.dense else reference
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return (fused if self.fused else reference).masked_mlp(self.layout, self.weights, inputs)
+        return self._kernels().masked_mlp(self.layout, self.weights, inputs)
+
+    def vjp(self, inputs: Tensor) -> tuple[Tensor, Callable[[Tensor], tuple[Tensor, ...]]]:
+        """The value, and a function from its gradient to those of the weights and the inputs."""
+        return self._kernels().masked_mlp_vjp(self.layout, self.weights, inputs)
 
 
 class DeepMlp(nn.Module):

@@ -100,7 +100,7 @@ def clenshaw_curtis(intervals: int, dtype: torch.dtype, device: torch.device) ->
 @cache
 def _rules(fewest: int, most: int) -> tuple[Any, Any]:
     """The rules that double from `fewest` intervals until they reach `most`, as `steps.Integral` holds them."""
-    rules = []
+    rules: list[Tensor] = []
     while not rules or len(rules[-1]) <= most:
         intervals, kind = fewest * 2 ** len(rules), (torch.float32, torch.device("cpu"))
         rules.append(F.pad(torch.stack(clenshaw_curtis(intervals, *kind), dim=1), (0, 1)))

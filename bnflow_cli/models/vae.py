@@ -45,9 +45,9 @@ class Vae(nn.Module):
         return mean if self.skip is None else mean + self.skip(inputs), log_sd
 
     def decode_vjp(self, z: Tensor, x: Tensor) -> tuple[Tensor, Tensor, Callable[[Tensor, Tensor], list[Tensor]]]:
-        """`decode` on the fused kernels, and a pullback to the gradients of z and then of the parameters."""
+        """`decode`, and a pullback to the gradients of z and then of the parameters."""
         inputs = torch.cat([z, x], dim=1)
-        outputs, through_decoder = fused.masked_mlp_vjp(self.decoder.layout, self.decoder.weights, inputs)
+        outputs, through_decoder = self.decoder.vjp(inputs)
         mean, log_sd = outputs.chunk(2, dim=1)
 
         def pullback(by_mean: Tensor, by_log_sd: Tensor) -> list[Tensor]:

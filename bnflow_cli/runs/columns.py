@@ -1,4 +1,4 @@
-"""The columns of the tables that `train`, `invert` and `bench` give, and their types."""
+"""The columns of the tables that `train`, `run`, `invert` and `bench` give, and their types."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -16,6 +16,7 @@ TRAIN = {
     **dict.fromkeys(("device", "backend"), "str"),
     "skipped": "Int64",
 }
+RUN = TRAIN | {"part": "str", "selected": "bool", "reused": "bool", "error": "str"}
 INVERT = {
     **dict.fromkeys(("run", "model", "method"), "str"),
     "alpha": "float64",
@@ -39,6 +40,12 @@ def typed_table(rows: Iterable[Mapping[Any, Any]], columns: Mapping[str, str]) -
     table = pd.DataFrame(list(rows), columns=list(columns), dtype=object)
     numeric = {name: kind for name, kind in columns.items() if kind != "str"}
     return table.where(table.notna(), None).astype(numeric)
+
+
+def parsed(row: Mapping[str, str], columns: Mapping[str, str]) -> dict[str, Any]:
+    """A row of a stored CSV file, with its types."""
+    kinds: dict[str, Any] = {"Int64": int, "float64": float, "str": str}
+    return {name: kinds[columns[name]](cell) if cell else None for name, cell in row.items()}
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:

@@ -15,7 +15,7 @@ from bnflow_cli.data.tables import MissingColumns
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.distributions import Mixture, Parametric, log_density
 from bnflow_cli.graph.linear import linear_system
-from bnflow_cli.graph.spec import Spec
+from bnflow_cli.graph.spec import Spec, dump_spec
 from bnflow_cli.runs.settings import Settings
 
 UNBOUNDED_FAMILIES = ("normal", "laplace", "student_t")
@@ -24,6 +24,10 @@ UNBOUNDED_FAMILIES = ("normal", "laplace", "student_t")
 class Encoded(NamedTuple):
     rows: Any
     log_jacobian: Any  # each row's, from the data's units to the model's
+
+
+def graph_id(spec: Spec) -> str:
+    return hashlib.sha256(dump_spec(spec, include_data=False).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,10 @@ class Dataset:
     @cached_property
     def parts(self) -> dict[str, Encoded]:
         return {part: self._encode(part) for part in ("train", "valid", "test")}
+
+    @cached_property
+    def graph_id(self) -> str:
+        return graph_id(self.spec)
 
     @cached_property
     def data_id(self) -> str:
@@ -104,7 +112,7 @@ def _check_inference(spec: Spec) -> None:
 
 
 def prepare(spec: Spec, settings: Settings, **sources: Any) -> Dataset:
-    """`sources` are `data`, `valid` and `test`. Flows for density fit every node, the others the observed."""
+    """`sources` are keywords of `make_splits`. Flows for density fit every node, the others the observed."""
     entry, inference = settings.entry, settings.task == "inference"
     if (entry.latent or inference) and not spec.dag.latent:
         who = "--task inference" if inference else f"the model {entry.name}"

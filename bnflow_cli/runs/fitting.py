@@ -1,32 +1,42 @@
-"""Making one run: prepare the rows, train, measure on the test rows, store."""
+"""Making one run: train, and measure on the test rows."""
 
-import hashlib
-import json
 import logging
 import math
 import time
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import safetensors.torch
 import torch
 from torch import Tensor
 
-from bnflow_cli.errors import RunFailed
+from bnflow_cli.errors import InputError, RunFailed
+from bnflow_cli.graph.dag import Dag
 from bnflow_cli.graph.latent_variants import with_latent_structure
-from bnflow_cli.graph.spec import dump_spec
 from bnflow_cli.graph.variants import with_structure
 from bnflow_cli.models.entry import BUDGETS
-from bnflow_cli.runs import store
-from bnflow_cli.runs.columns import TRAIN, csv_bytes, typed_table
+from bnflow_cli.runs.columns import csv_bytes
 from bnflow_cli.runs.dataset import Dataset
-from bnflow_cli.runs.settings import Settings
+from bnflow_cli.runs.identity import Planned
+from bnflow_cli.runs.settings import Learning
 from bnflow_cli.runs.trained import Trained, find_device
 from bnflow_cli.training.loop import History, fit, mean_loss, seeded, with_cell_noise
 from bnflow_cli.training.schedules import make_schedule
+from bnflow_cli.training.structure.edges import as_dag, known_edges
+from bnflow_cli.training.structure.methods import (
+    FEWEST_ROWS,
+    MAX_PARENTS,
+    METHODS,
+    MOST_COLUMNS,
+    NORMALIZERS,
+    usual_penalty,
+)
 
 log = logging.getLogger("bnflow")
+
+PAIRED_ROWS, KEPT_SAMPLES = 1_000_000, 500
 
 
 def _mean_and_error(values: Any) -> tuple[float, float | None]:
@@ -54,7 +64,8 @@ def _train(model: Trained, data: Dataset, history: History, label: str) -> None:
     fit(objective, train, valid, widths, schedule, settings.batch_size, settings.weight_decay, history, label)
 
 
-def _measure(model: Trained, data: Dataset) -> dict[str, Any]:
+def _measure(model: Trained, data: Dataset) -> tuple[dict[str, Any], Any]:
+    """The run's figures, and each test row's term of the main one."""
     objective = model.objective
     figures = {
         "val_loss": mean_loss(objective, _rows(data, "valid").to(model.device))
@@ -73,12 +84,11 @@ def _measure(model: Trained, data: Dataset) -> dict[str, Any]:
     if "nll" in by_row:
         figures["nll_se"] = _mean_and_error(by_row["nll"])[1]
         figures["nll_z"] = figures["nll"] - data.log_z_units
+    losses = by_row.get("nll", by_row.get("neg_elbo"))
     if data.oracle is not None:
         figures["oracle"] = data.oracle.mean()
-        figures["excess"], figures["excess_se"] = _mean_and_error(
-            by_row.get("nll", by_row.get("neg_elbo")) - data.oracle
-        )
-    return figures
+        figures["excess"], figures["excess_se"] = _mean_and_error(losses - data.oracle)
+    return figures, losses
 
 
 def _count_parameters(model: Trained) -> int:
@@ -93,47 +103,67 @@ def _count_parameters(model: Trained) -> int:
     return count
 
 
-def make_run(data: Dataset, settings: Settings, folder: Path) -> dict[str, Any]:
-    """Train and store one model, and give its row. A run that fails is stored too, with the reason."""
-    spec, splits, device = data.spec, data.splits, find_device(settings.device)
-    identity = {
-        "code": store.code_version(),
-        "plugin": settings.entry.source_id(),
-        "graph_id": hashlib.sha256(dump_spec(spec, include_data=False).encode()).hexdigest()[:12],
-        "data_id": data.data_id,
-        "settings": settings.model_dump(),
-    }
-    path = folder / store.run_name(spec.name, settings.model, settings.seed, identity)
-    history, error = History(), None
+def _learned(data: Dataset, how: Learning, seed: int) -> Dag:
+    """From the training and validation rows. A category counts by its level's number."""
+    from bnflow_cli.training.structure.learner import Learner
+
+    names, encoded = data.columns.names, {part: own.rows for part, own in data.parts.items()}
+    tables = (getattr(data.splits, part)[list(names)].dropna() for part in ("train", "valid"))
+    numbers = {c.name: {level: k for k, level in enumerate(c.levels)} for c in data.columns.columns if c.text}
+    train, valid = (
+        table.assign(**{name: table[name].map(own) for name, own in numbers.items()}).to_numpy(float)
+        for table in tables
+    )
+    if len(train) + len(valid) < FEWEST_ROWS or not 2 <= len(names) <= MOST_COLUMNS:
+        raise InputError(f"learn takes 2 to {MOST_COLUMNS} columns, and at least {FEWEST_ROWS} whole rows.")
+    learner = Learner(names, known_edges(names, (), (), ()), train, valid, encoded, data.columns.cell_widths)
+    penalty = getattr(how, METHODS[how.learn][0])
+    penalty = usual_penalty(how.learn, len(train) + len(valid), len(names)) if penalty is None else penalty
+    options = how.learn, penalty, how.normalizer or NORMALIZERS[0], how.max_parents or MAX_PARENTS, how.effort
+    return Dag(as_dag(names, learner.edges(seed, *options)).parents, data.spec.dag.latent)
+
+
+def _for_reports(model: Trained, losses: Any) -> bytes:
+    """Each test row's loss, to pair runs by; and samples to draw, since `report` has no torch to make them."""
+    arrays = {"test_losses": torch.from_numpy(losses[:PAIRED_ROWS]).float().contiguous()}
+    if model.settings.task == "density":
+        count = min(KEPT_SAMPLES, 100 * KEPT_SAMPLES // len(model.columns.names))
+        with suppress(RunFailed), torch.no_grad():
+            arrays["samples"] = (
+                model.objective.sample(count, torch.Generator(model.device).manual_seed(0)).cpu().contiguous()
+            )
+    return safetensors.torch.save(arrays)
+
+
+def make_run(planned: Planned) -> dict[str, bytes]:
+    """Train one model, and give its run's files. A run that fails has them too, with the reason."""
+    data, settings = planned.data, planned.settings
+    spec, device = data.spec, find_device(settings.device)
+    history, error, files = History(), None, {}
     with seeded(settings.seed, device):
-        vary = with_latent_structure if settings.entry.latent else with_structure
-        structure = vary(spec.dag, settings.structure, settings.seed)
+        if settings.learning:
+            structure = _learned(data, settings.learning, settings.seed)
+        else:
+            vary = with_latent_structure if settings.entry.latent else with_structure
+            structure = vary(spec.dag, settings.structure, settings.seed)
         model = Trained.untrained(spec, settings, structure, dict(settings.options), data.columns, _rows(data, "test"))
         model.objective.to(device)
-        row = settings.model_dump(include={"model", "task", "structure", "seed", "device"}) | {
-            "graph": spec.name,
-            "params": _count_parameters(model),
-            "n_train": len(splits.train),
-            "n_dropped": splits.n_dropped,
-            "n_test": len(splits.test),
-            "test_id": data.test_id,
-            "backend": settings.options["backend"],
-        }
+        figures: dict[str, Any] = {"params": _count_parameters(model)}
         try:
             _train(model, data, history, f"{spec.name} {settings.model} seed {settings.seed}")
-            row |= _measure(model, data)
+            measured, losses = _measure(model, data)
         except RunFailed as failure:
             error = str(failure)
-            log.error("seed %d: %s", settings.seed, error)
-    row |= {"status": "failed" if error else "ok", "seconds": history.seconds}
+        else:
+            figures |= measured
+            files["report.safetensors"] = _for_reports(model, losses)
+    figures["seconds"] = history.seconds
     if history.epochs:
-        row |= {"epochs": len(history.epochs), "updates": history.updates, "skipped": history.skipped}
+        figures |= {"epochs": len(history.epochs), "updates": history.updates, "skipped": history.skipped}
     curve = pd.DataFrame(history.epochs, columns=["epoch", "seconds", "lr", "train_loss", "val_loss"])
     for column, part in (("train_loss", "train"), ("val_loss", "valid")):
         curve[column] -= data.parts[part].log_jacobian.mean()
-    record = {"format": store.FORMAT, "created": time.time(), "error": error, **identity, **model.record()}
-    tables = {"history.csv": csv_bytes(curve), "metrics.csv": csv_bytes(typed_table([row], TRAIN).drop(columns="run"))}
+    files["history.csv"] = csv_bytes(curve)
     if settings.entry.latent and not error:
-        tables["latents.csv"] = csv_bytes(model.activity)
-    store.save(path, model.files() | tables | {"run.json": json.dumps(record, indent=1).encode()})
-    return {"run": str(path), **row}
+        files["latents.csv"] = csv_bytes(model.activity)
+    return model.files() | files | planned.files(figures, error, model.record())

@@ -9,10 +9,24 @@ from bnflow_cli.errors import InputError, did_you_mean, flag
 from bnflow_cli.graph.variants import STRUCTURES
 from bnflow_cli.models.entry import FLAGS, Model
 from bnflow_cli.models.registry import find_model
+from bnflow_cli.training.structure.methods import given_penalties
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
 # Only a model that is trained by updates uses these.
 LOOP_OPTIONS = ("schedule", "epochs", "patience", "batch_size", "lr", "weight_decay")
+
+
+class Learning(BaseModel):
+    """How a recipe's run learns the graph that it then follows."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    learn: str
+    min_gain: float | None = None
+    max_parents: int | None = None
+    l1: float | None = None
+    normalizer: str | None = None
+    effort: Annotated[float, Field(gt=0, le=1)] = 1.0  # the share of the poster method's updates
 
 
 class Settings(BaseModel):
@@ -35,6 +49,7 @@ class Settings(BaseModel):
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
     seed: int = 0
     device: str = "cpu"
+    learning: Learning | None = None
 
     @property
     def entry(self) -> Model:
@@ -64,7 +79,9 @@ def make_settings(model: str, own: dict[str, Any], given: dict[str, Any]) -> Set
     except ValidationError as error:
         problem = error.errors()[0]
         expected = problem["msg"].removeprefix("Input ")
-        raise InputError(f"{flag(problem['loc'][0])}: {problem['input']!r} {expected}.") from None
+        raise InputError(
+            f"{flag(problem['loc'][problem['loc'][0] == 'learning'])}: {problem['input']!r} {expected}."
+        ) from None
     if settings.task not in entry.tasks:
         raise InputError(f"--task {settings.task}: the model {model} serves only {' and '.join(entry.tasks)}.")
     if settings.structure not in STRUCTURES:
@@ -74,4 +91,9 @@ def make_settings(model: str, own: dict[str, Any], given: dict[str, Any]) -> Set
     if settings.structure != "true" and not entry.follows_graph:
         raise InputError(f"--structure: the model {model} does not use the graph's edges.")
     check_device_name(settings.device)
+    if settings.learning:
+        if settings.structure != "true" or settings.task != "density" or entry.latent or not entry.follows_graph:
+            raise InputError("structure: a learned graph serves only a graphical flow, for density.")
+        given_penalties(settings.learning.learn, settings.learning.model_dump(exclude={"learn", "effort"}))
+        return settings.model_copy(update={"structure": "learned"})
     return settings

@@ -20,6 +20,7 @@ from bnflow_cli.errors import InputError, RunFailed
 FORMAT = 1
 _PROBE_BYTES = 2**20  # about a run's size
 _ABANDONED_AFTER = 24 * 3600  # seconds
+_NO_FIGURES = {"cli", "api", "bench", "report", "sweep"}  # folders of source that cannot change a run
 PathLike = str | os.PathLike[str]
 
 
@@ -32,7 +33,7 @@ def code_version() -> str:
     """A hash of the source that decides a run's figures."""
     package, digest = Path(__file__).parents[1], hashlib.sha256()
     for path in sorted(package.rglob("*.py")):
-        if path.relative_to(package).parts[0] != "cli":
+        if _NO_FIGURES.isdisjoint(path.relative_to(package).parts):
             digest.update(path.read_text(encoding="utf-8").encode())
     return digest.hexdigest()[:12]
 

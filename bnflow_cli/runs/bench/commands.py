@@ -83,7 +83,7 @@ def time_commands(data: Dataset, settings: Settings, rows: int) -> Iterator[tupl
         yield from ((label, {"bnflow": figures[label], "import torch": figures["import torch"]}) for label in jobs)
 
         path, model = folder / "rows.csv", Trained.load(run)
-        readers = partial(read_table, path, list(table), text=data.columns.text), partial(pd.read_csv, path)
+        readers = partial(read_table, path, data.columns.names, text=data.columns.text), partial(pd.read_csv, path)
         yield "read the table", _race(dict(zip(("bnflow", "pandas"), readers, strict=True)))
         steps: dict[str, Job] = {
             "evaluate the test rows": partial(model.objective.measures, model.test_rows),

@@ -130,7 +130,7 @@ def _strnn(kind: str, wiring: Wiring, options: Options, steps: int, hidden: list
 
 
 def unmasked_parameters(model: nn.Module) -> int:
-    masks = [module.mask for module in model.modules() if isinstance(getattr(module, "mask", None), Tensor)]
+    masks: list[Any] = [module.mask for module in model.modules() if isinstance(getattr(module, "mask", None), Tensor)]
     return sum(p.numel() for p in model.parameters()) - sum(int((mask == 0).sum()) for mask in masks)
 
 

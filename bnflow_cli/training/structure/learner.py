@@ -2,8 +2,10 @@
 
 import logging
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -38,25 +40,33 @@ class Learner:
     def _matrix(self, edges: Collection[Edge]) -> Tensor:
         return torch.tensor([[(parent, child) in edges for parent in self.names] for child in self.names])
 
-    def learn(
-        self, method: str, penalty: float, normalizer: str, max_parents: int, seed: int
-    ) -> tuple[list[Edge], dict[str, np.ndarray]]:
-        """The edges, and the NLL of each validation and test row in the model's units."""
+    def _find(
+        self, method: str, penalty: float, normalizer: str, max_parents: int, effort: float = 1.0
+    ) -> tuple[list[Edge], Scorer, Tensor]:
+        """The edges, a density that follows them, and rows to train it on."""
         allowed = ~self._matrix(self.known.forbidden).fill_diagonal_(True)
         knowledge = Knowledge(self._matrix(self.known.required), allowed, self._matrix(self.known.start))
-        # The products are too small for threads, and one thread gives one answer on any number of cores.
-        with seeded(seed, torch.device("cpu")), torch_threads(1):
-            # The poster's networks never train on the first rows, so the validation rows go there.
-            rows = torch.cat([_some(self.valid, MOST_ROWS // 8), _some(self.train, MOST_ROWS)])
-            train = _some(self.encoded["train"], MOST_ROWS)
-            density: Scorer
-            if method == "poster":
-                graph, density = poster(rows, knowledge, penalty, normalizer)
-            else:
-                graph = search(rows, knowledge, penalty, max_parents)
-                density = MixtureDensity(graph, train)
-            nll = self._measure(density, train)
-        return sorted((self.names[parent], self.names[child]) for child, parent in graph.nonzero().tolist()), nll
+        # The poster's networks never train on the first rows, so the validation rows go there.
+        rows = torch.cat([_some(self.valid, MOST_ROWS // 8), _some(self.train, MOST_ROWS)])
+        train = _some(self.encoded["train"], MOST_ROWS)
+        density: Scorer
+        if method == "poster":
+            graph, density = poster(rows, knowledge, penalty, normalizer, effort)
+        else:
+            graph = search(rows, knowledge, penalty, max_parents)
+            density = MixtureDensity(graph, train)
+        edges = sorted((self.names[parent], self.names[child]) for child, parent in graph.nonzero().tolist())
+        return edges, density, train
+
+    def edges(self, seed: int, *options: Any) -> list[Edge]:
+        with _repeatable(seed):
+            return self._find(*options)[0]
+
+    def learn(self, seed: int, *options: Any) -> tuple[list[Edge], dict[str, np.ndarray]]:
+        """The edges, and the NLL of each validation and test row in the model's units."""
+        with _repeatable(seed):
+            edges, density, train = self._find(*options)
+            return edges, self._measure(density, train)
 
     def _measure(self, density: Scorer, train: Tensor) -> dict[str, np.ndarray]:
         held_out = {part: torch.from_numpy(self.encoded[part]) for part in ("valid", "test")}
@@ -68,6 +78,13 @@ class Learner:
             logging.getLogger("bnflow").warning("The graph has no finite NLL. Check the table for wild values.")
             return {part: np.full(len(rows), np.nan) for part, rows in held_out.items()}
         return {part: density.evaluate(density.loss, rows).numpy() for part, rows in held_out.items()}
+
+
+@contextmanager
+def _repeatable(seed: int) -> Iterator[None]:
+    """The products are too small for threads, and one thread gives one answer on any number of cores."""
+    with seeded(seed, torch.device("cpu")), torch_threads(1):
+        yield
 
 
 def _some(rows: np.ndarray, most: int) -> Tensor:

@@ -117,8 +117,10 @@ def _ancestors(graph: Tensor) -> Tensor:
     return graph
 
 
-def poster(rows: Tensor, knowledge: Knowledge, l1: float, normalizer: str) -> tuple[Tensor, GatedFlow]:
-    """The graph, and the flow frozen on it.
+def poster(
+    rows: Tensor, knowledge: Knowledge, l1: float, normalizer: str, effort: float = 1.0
+) -> tuple[Tensor, GatedFlow]:
+    """The graph, and the flow frozen on it. `effort` is the share of the updates to make.
 
     While the constraint chooses directions, parents only shift a node's normal noise. With the normalizer on,
     either direction would fit.
@@ -132,7 +134,7 @@ def poster(rows: Tensor, knowledge: Knowledge, l1: float, normalizer: str) -> tu
     with progress(f"poster, l1 {l1:g}", None) as advance:
 
         def train(updates: int, note: str, rate: float = RATE) -> None:
-            for _ in range(updates):
+            for _ in range(max(1, round(updates * effort))):
                 update(rows[torch.randint(len(rows), (BATCH,))], torch.tensor(rate))
                 advance(note=note)
 

@@ -59,6 +59,7 @@ def _member(run: Run) -> Member:
     with run.reading("run.json"):
         settings = {"graph": metrics["graph"], **record["settings"], **record["settings"]["options"]}
         settings |= {"test_id": metrics["test_id"], **{name: record[name] for name in HASHES[1:]}}
+        settings |= settings.pop("learning", None) or {}
         del settings["options"]
         seed = settings.pop("seed")
     if metrics["status"] != "ok":

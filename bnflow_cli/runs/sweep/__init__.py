@@ -1,0 +1,1 @@
+"""Recipes, and the workers that run them."""

@@ -1,0 +1,18 @@
+# bnflow run table1 --jobs 2 | bnflow report --html table1.html
+#
+# For the paper's own schedule, and its choice of settings by validation loss, add
+#   --set schedule=plateau --set lr=0.01,0.001 --set patience=10,20,30 --set choose=lr,patience
+about: "Mouton & Kroon's Table 1: four graphical flows, for density and for inference"
+model: [gnf-a, gnf-m, sccnf, grf]
+budget: [small, large]
+seed: 0:4
+parts:
+  density:
+    graph: [arithmetic-circuit, tree, protein, ecoli]
+  inference:
+    graph: [arithmetic-circuit, tree, ecoli]
+    task: inference
+  mehra:
+    graph: mehra
+    data: mehra.csv
+    supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each node of 'bnflow graph mehra'.
