@@ -10,7 +10,7 @@ demo: $(READY)
 	$(BNFLOW) train --graph ecoli.yaml --model grf | $(BNFLOW) invert --alpha 0.1:1.9 | $(BNFLOW) report
 
 test: $(READY)
-	$(PYTHON) -m pytest -q
+	$(PYTHON) -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(READY)
 	.venv/bin/ruff check .

@@ -7,8 +7,12 @@ model: [gnf-a, gnf-m, sccnf, grf]
 budget: [small, large]
 seed: 0:4
 parts:
+  circuit:
+    graph: arithmetic-circuit
+    per-model:
+      gnf-m: {blocks: 2}  # as the paper's small one; a single step falls a nat short
   density:
-    graph: [arithmetic-circuit, tree, protein, ecoli]
+    graph: [tree, protein, ecoli]
   inference:
     graph: [arithmetic-circuit, tree, ecoli]
     task: inference

@@ -8,8 +8,12 @@ seed: 0:4
 then:
   invert: {alpha: 0.1:1.9}
 parts:
-  shipped:
-    graph: [arithmetic-circuit, protein, ecoli]
+  circuit:
+    graph: arithmetic-circuit
+    per-model:
+      gnf-m: {blocks: 2}
+  others:
+    graph: [protein, ecoli]
   mehra:
     graph: mehra
     data: mehra.csv

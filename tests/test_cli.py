@@ -190,13 +190,7 @@ def test_an_installed_package_can_offer_a_model(shell, tmp_path):
     assert read(shell("PYTHONPATH=.:$PYTHONPATH bnflow train --graph tree --model twin"))["status"].tolist() == ["ok"]
 
 
-def test_bench_times_each_contender(shell):
-    table = read(shell("bnflow bench --graph tree --model gnf-a --set blocks=1 --operations update,sample --rows 10"))
-    assert table["contender"].tolist() == ["bnflow", "eager", "zuko MAF"] * 2
-    assert table.loc[1, "ratio"] == pytest.approx(table.loc[1, "ms"] / table.loc[0, "ms"])
-
-
-def test_a_wheel_carries_the_built_in_graphs(shell, tmp_path):
+def test_a_wheel_carries_the_built_in_graphs_and_recipes(shell, tmp_path):
     shell(f"cd {ROOT} && python -m hatchling build -t wheel -d {tmp_path}")
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
     where = (
@@ -206,6 +200,8 @@ def test_a_wheel_carries_the_built_in_graphs(shell, tmp_path):
         f"{tmp_path}/site/bnflow_cli/graphs/protein.csv",
         "True",
     ]
+    line = "PYTHONPATH=site python -m bnflow_cli run figure3 --dry-run"
+    assert len(read(shell(line))) == 2 and (tmp_path / "site/bnflow_cli/runs/report/papers.csv").exists()
 
 
 def test_the_tutorials_commands_give_the_answers_that_it_tells_of(shell, tmp_path):

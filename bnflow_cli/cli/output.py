@@ -11,7 +11,7 @@ import typer
 
 from bnflow_cli.cli.options import Formats
 from bnflow_cli.errors import RunFailed
-from bnflow_cli.text import FORMULA, guarded, printable
+from bnflow_cli.text import FORMULA, guarded, number_text, printable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -27,11 +27,7 @@ def _cell(value: Any) -> str:
 
     if pd.isna(value):
         return ""
-    if not isinstance(value, float):
-        return printable(str(value))
-    if value.is_integer() and abs(value) < 1e15:
-        return f"{value:.0f}"
-    return f"{value:.3f}" if 0.01 <= abs(value) < 1e15 else f"{value:.3g}"
+    return number_text(value) if isinstance(value, float) else printable(str(value))
 
 
 def _terminal(chunks: "Iterable[DataFrame]", shown: Sequence[str] | None, hidden: Sequence[str]) -> None:
@@ -131,6 +127,10 @@ def _write(content: bytes) -> None:
         left = left[sys.stdout.buffer.write(left) :]
 
 
+def chosen_style(style: Formats | None) -> Formats:
+    return style or (Formats.table if sys.stdout.isatty() else Formats.csv)
+
+
 def emit(
     tables: "DataFrame | Iterable[DataFrame]",
     style: Formats | None,
@@ -144,7 +144,7 @@ def emit(
     import pandas as pd
 
     chunks = [tables] if isinstance(tables, pd.DataFrame) else tables
-    style = style or (Formats.table if sys.stdout.isatty() else Formats.csv)
+    style = chosen_style(style)
     try:
         if style == Formats.table:
             _terminal(chunks, shown, hidden)

@@ -100,7 +100,7 @@ def make_splits(
     used = train, validation, parts["test"]
     if most_rows is not None:
         used = tuple(_subset(frame, most_rows, split_seed) for frame in used)  # type: ignore[assignment]
-    return Splits(*used, n_dropped, _test_id(used[2], names), reference_sd, tuple(parts.values()))
+    return Splits(*used, n_dropped, rows_id(used[2], names), reference_sd, tuple(parts.values()))
 
 
 def column_sd(values: np.ndarray) -> np.ndarray:
@@ -167,11 +167,11 @@ def _drop_incomplete(parts: Parts, names: list[str], keep_incomplete: bool) -> t
     return kept, n_dropped
 
 
-def _test_id(test: pd.DataFrame, names: list[str]) -> str:
+def rows_id(rows: pd.DataFrame, names: list[str]) -> str:
     columns = sorted(names)
     digest = hashlib.sha256(json.dumps(columns).encode())
-    digest.update(test[[name for name in columns if not is_text(test[name])]].to_numpy(dtype="<f8").tobytes())
+    digest.update(rows[[name for name in columns if not is_text(rows[name])]].to_numpy(dtype="<f8").tobytes())
     for name in columns:
-        if is_text(test[name]):
-            digest.update(json.dumps(test[name].tolist()).encode())
+        if is_text(rows[name]):
+            digest.update(json.dumps(rows[name].tolist()).encode())
     return digest.hexdigest()[:12]

@@ -141,7 +141,7 @@ def residual_stack_inverse(
 def residual_stack_complete(
     layout: Layout, parameters: Tensor, vectors: Tensor, x: Tensor, y: Tensor, order: Any
 ) -> Tensor:
-    """On the CPU, for a stack whose context is its input: x with its NaN cells filled from y, node by node in `order`."""
+    """On the CPU, for a stack whose context is its input: x with its NaN cells filled from y, in `order`."""
     cpu = _on_cpu("launch")
     parameters, y, x = _checked(layout.tables.size, layout.tables.inputs, parameters, y, x)
     return cpu.complete(layout, cpu.constrain(layout, parameters, vectors, None)[0], y, x, order)

@@ -10,7 +10,7 @@ import numpy as np
 
 from bnflow_cli.data.columns import Columns
 from bnflow_cli.data.outliers import check_outliers
-from bnflow_cli.data.splits import Splits, make_splits
+from bnflow_cli.data.splits import Splits, make_splits, rows_id
 from bnflow_cli.data.tables import MissingColumns
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.distributions import Mixture, Parametric, log_density
@@ -62,6 +62,12 @@ class Dataset:
         for part in self.parts.values():
             digest.update(part.rows.tobytes() + b"|")
         return digest.hexdigest()[:12]
+
+    @cached_property
+    def train_id(self) -> str:
+        """Of the whole training rows as they were read, so that it is the same for every model."""
+        names = list(self.columns.names)
+        return rows_id(self.splits.train[names].dropna(), names)
 
     @cached_property
     def test_id(self) -> str:

@@ -24,6 +24,7 @@ class Planned:
             "plugin": self.settings.entry.source_id(),
             "graph_id": self.data.graph_id,
             "data_id": self.data.data_id,
+            "train_id": self.data.train_id,
             "settings": self.settings.model_dump(),
         }
 

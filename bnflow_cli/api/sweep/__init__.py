@@ -127,7 +127,7 @@ def run(
 ) -> pd.DataFrame:
     """Train a recipe's runs that are not stored yet, and give a row for every one that it asks for.
 
-    `options` override the recipe's (`--set`), and `only` keeps the runs with these values; each takes a value or a list.
+    `options` override the recipe's (`--set`), and `only` keeps the runs with these values. Each takes lists too.
     """
     if not 1 <= jobs <= 1024:
         raise InputError(f"--jobs: expected 1 to 1,024, not {jobs}.")

@@ -135,14 +135,16 @@ def unmasked_parameters(model: nn.Module) -> int:
 
 
 def _matched(build: Callable[[list[int]], Peer], depth: int, narrowest: int, wanted: int) -> Peer:
-    """At the width that gives about `wanted` unmasked parameters, by the secant method."""
-    tried = [(0, 0), (narrowest, unmasked_parameters(peer := build([narrowest] * depth)))]
-    while depth and len(tried) < 5 and abs(tried[-1][1] / wanted - 1) > 0.03:
-        (before, less), (width, count) = tried[-2:]
-        better = max(narrowest, round(width + (wanted - count) * (width - before) / (count - less)))
-        if better == width:
-            break
-        tried.append((better, unmasked_parameters(peer := build([better] * depth))))
+    """At the width that gives `wanted` unmasked parameters, to within 3% of that width."""
+    low = high = narrowest
+    while unmasked_parameters(peer := build([high] * depth)) < wanted and depth:
+        low, high = high, 2 * high
+    while high - low > max(1, 0.03 * high):
+        middle = (low + high) // 2
+        if unmasked_parameters(tried := build([middle] * depth)) < wanted:
+            low = middle
+        else:
+            high, peer = middle, tried
     return peer
 
 

@@ -1,145 +1,161 @@
-"""Runs summarised over their seeds."""
+"""The report's table: a row for each group, or the groups laid out by a setting."""
 
-import logging
-import statistics
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
-from bnflow_cli.errors import InputError
+from bnflow_cli.errors import InputError, did_you_mean
+from bnflow_cli.runs.report import papers
+from bnflow_cli.runs.report.conditions import Condition
+from bnflow_cli.runs.report.groups import COMPARABLE, INVERSION, Group, comparisons, grouped, telling
+from bnflow_cli.runs.report.members import FIGURES, HASHES, read_members
+from bnflow_cli.runs.report.ranking import mark_best
 from bnflow_cli.runs.store import Run
 
-log = logging.getLogger("bnflow")
-
 ALWAYS_SHOWN = ("graph", "model", "task", "structure")
-# These part runs whose settings are alike. They are shown where nothing else tells two rows apart.
-HASHES = ("test_id", "code", "plugin", "graph_id", "data_id")
-FIGURES = ("nll", "nll_z", "neg_elbo", "excess", "inactive", "params", "seconds")
-INVERSION = ("converged", "iters_min", "iters_max", "alpha_min", "alpha_max", "invert_ms")
-# An excess this many standard errors below 0 beats the true model, which no density can.
-SUSPECT_ERRORS = 4
+MEASURES = (*(f"{name}{sd}" for name in (*FIGURES, *INVERSION) for sd in ("", "_sd")), "gap", "gap_se", *papers.COLUMNS)
+OUTCOMES = (*MEASURES, "status", "seeds", "failed", "best", "method", "rows")
+BESIDE = ("sd", "seeds", "best", "paper")  # each cell of a pivoted table has a column for each
 
 
-class Member(NamedTuple):
-    settings: dict[str, Any]
-    seed: int
-    figures: dict[str, float] | None  # None if the run failed
-    study: tuple[Any, ...] = ()  # the inversion study's method, rows and step sizes
+def _known(option: str, names: Iterable[str], known: Iterable[str]) -> list[str]:
+    known, names = set(known), [name.strip().replace("-", "_") for name in names]
+    for name in names:
+        if name not in known:
+            raise InputError(f"{option} {name}: these runs have no such column.{did_you_mean(name, known)}")
+    return names
 
 
-def _inversion(run: Run) -> tuple[tuple[Any, ...], dict[str, float]]:
-    """The paper's Table 3: each row at its own best step size; the time at the settings that converge the most."""
-    for method in ("newton", "banach", "exact"):
-        if (run.folder / f"inversion-{method}.csv").exists():
-            break
-    else:
-        return (), {}
-    with run.reading(f"inversion-{method}.csv"):
-        by_row = defaultdict(list)
-        for row in run.table(f"inversion-{method}-rows.csv"):
-            if row["converged"] == "True":
-                alpha = float(row["alpha"] or 1)
-                by_row[row["row"]].append((int(row["iters"] or 0), abs(alpha - 1), alpha))
-        best = [min(tried) for tried in by_row.values()]
-        summary = run.table(f"inversion-{method}.csv")
-        study = method, int(summary[0]["rows"]), tuple(row["alpha"] for row in summary)
-        timed = min(summary, key=lambda row: (-int(row["converged"]), int(row["iters_max"] or 0), float(row["ms"])))
-        figures = {"converged": len(best), "invert_ms": float(timed["ms"])}
-    if best and method != "exact":
-        figures |= {"iters_min": min(best)[0], "iters_max": max(best)[0]}
-    if best and method == "newton":
-        figures |= {"alpha_min": min(row[2] for row in best), "alpha_max": max(row[2] for row in best)}
-    return study, figures
+def _rank(value: Any) -> tuple[Any, ...]:
+    """Numbers, then text, then nothing."""
+    return (2,) if value is None else (1, value) if isinstance(value, str) else (0, value)
 
 
-def _member(run: Run) -> Member:
-    record, metrics = run.record, run.metrics
-    with run.reading("run.json"):
-        settings = {"graph": metrics["graph"], **record["settings"], **record["settings"]["options"]}
-        settings |= {"test_id": metrics["test_id"], **{name: record[name] for name in HASHES[1:]}}
-        settings |= settings.pop("learning", None) or {}
-        del settings["options"]
-        seed = settings.pop("seed")
-    if metrics["status"] != "ok":
-        log.error("%s: this run failed: %s", run.folder, record.get("error"))
-        return Member(settings, seed, None)
-    with run.reading("metrics.csv"):
-        figures = {name: float(metrics[name]) for name in (*FIGURES, "excess_se") if metrics[name]}
-    study, inverted = _inversion(run)
-    return Member(settings, seed, figures | inverted, study)
+def _sorted(groups: list[Group], keys: list[tuple[str, bool]]) -> list[Group]:
+    """A figure orders rows only among those that compare."""
+    first = next((k for k, (name, _) in enumerate(keys) if name in MEASURES), len(keys))
+    keys = [*keys[:first], *((name, False) for name in ("graph", *COMPARABLE)), *keys[first:]]
+    groups = sorted(groups, key=lambda group: _rank(group.get(group.loss)))
+    for name, descending in reversed(keys):
+        groups.sort(key=lambda group: _rank(group.get(name)), reverse=descending)
+        groups.sort(key=lambda group: group.get(name) is None)
+    return groups
 
 
-def _summary(members: list[Member]) -> dict[str, Any]:
-    named = members[0].settings["model"], members[0].settings["graph"]
-    done = [member for member in members if member.figures is not None]
-    row: dict[str, Any] = {"status": "ok", "seeds": len(done), "failed": len(members) - len(done)}
-    # Unlike studies are not pooled: the commonest stands for the group.
-    studies = Counter(member.study for member in done if member.study)
-    study = max(studies, key=studies.__getitem__, default=(None, None))
-    row["method"], row["rows"] = study[:2]
-    if len(studies) > 1:
-        log.warning(
-            "%s on %s: the runs were inverted in different ways, and only %d alike are counted.", *named, studies[study]
-        )
-    for name in (*FIGURES, *INVERSION, "excess_se"):
-        counted = (member.figures or {} for member in done if name not in INVERSION or member.study == study)
-        values = [figures[name] for figures in counted if name in figures]
-        row[name] = statistics.fmean(values) if values else None
-        row[f"{name}_sd"] = statistics.stdev(values) if len(values) > 1 else None
-    if row["failed"]:
-        row["status"] = "failed"
-    elif row["excess_se"] is not None and row["excess"] < -SUSPECT_ERRORS * row["excess_se"]:
-        row["status"] = "suspect"
-        log.warning(
-            "%s on %s beats the true model beyond noise (excess %.3f): it has a fault, or the spec is not true.",
-            *named,
-            row["excess"],
-        )
-    return row
-
-
-def _settings_shown(groups: list[dict[str, Any]]) -> list[str]:
-    """Those that differ among the runs that have them."""
-    names = dict.fromkeys(name for settings in groups for name in settings if name not in HASHES)
-    differing = (name for name in names if len({str(s[name]) for s in groups if name in s}) > 1)
-    shown = list(dict.fromkeys([*ALWAYS_SHOWN, *differing]))
-
-    def distinct(*names: str) -> int:
-        return len({tuple(str(settings.get(name)) for name in names) for settings in groups})
-
-    for name in HASHES:
-        within = ["graph", "task"] if name in ("test_id", "code") else shown
-        if distinct(*within, name) > distinct(*within):
-            shown.append(name)
-    return shown
-
-
-def summarise(runs: Iterable[Run]) -> pd.DataFrame:
-    """One row for each group of runs that differ only in their seed. A damaged run gets a row of its own."""
-    groups: dict[str, dict[int, Member]] = defaultdict(dict)
-    damaged = []
-    for run in {run.folder.resolve(): run for run in runs}.values():
-        try:
-            member = _member(run)
-        except InputError as error:
-            if not run.folder.is_dir():
-                raise
-            log.error("%s", error)
-            damaged.append({"status": "damaged", "seeds": 0, "failed": 1})
-        else:
-            # A copy of a run has the same settings and seed, and so counts once.
-            groups[str(sorted(member.settings.items()))][member.seed] = member
-    settings = [next(iter(group.values())).settings for group in groups.values()]
-    rows = [own | _summary(list(group.values())) for own, group in zip(settings, groups.values(), strict=True)]
-    rows.sort(
-        key=lambda row: (row["graph"], row["task"], row["test_id"], row["code"], row["nll"] or row["neg_elbo"] or 0)
+def cell_text(mean: Any, sd: Any, best: Any = False, paper: Any = None) -> str:
+    if pd.isna(mean):
+        return ""
+    digits = 0 if float(mean).is_integer() and not sd else 3
+    spread, published = "" if pd.isna(sd) else f"{sd:.{digits}f}", "" if pd.isna(paper) else f"{round(paper, 3):g}"
+    return (
+        f"{mean:.{digits}f}"
+        + f" ± {spread}" * bool(spread)
+        + " *" * (best is True)
+        + f" ({published})" * bool(published)
     )
-    inverted = any(row["method"] for row in rows)
-    figures = [column for name in (*FIGURES, *INVERSION * inverted) for column in (name, f"{name}_sd")]
-    if inverted:
-        figures[2 * len(FIGURES) : 2 * len(FIGURES)] = "method", "rows"
-    shown = _settings_shown(settings)
-    table = pd.DataFrame(rows + damaged, columns=[*shown, "status", "seeds", "failed", *figures], dtype=object)
-    return table.astype({"seeds": int, "failed": int} | {name: float for name in figures if name != "method"})
+
+
+@dataclass
+class Summary:
+    groups: list[Group]
+    damaged: list[str]
+    within: Sequence[str] = ()
+
+    @classmethod
+    def of(
+        cls, runs: Iterable[Run], by: Sequence[str], where: Sequence[str], sort: Sequence[str], within: Sequence[str]
+    ) -> "Summary":
+        conditions = list(map(Condition.parse, where))
+        members, damaged = read_members(runs)
+        if not members:
+            return cls([], damaged)
+        settings = {name for member in members for name in member.settings}
+        _known("--where", (own.name for own in conditions), (*settings, *OUTCOMES, "seed"))
+        names = _known("--sort", (key.removeprefix("-") for key in sort), (*settings, *OUTCOMES))
+        by, within = _known("--by", by, (*settings, "seed")), _known("--within", within, settings)
+        if "seed" in by:
+            members = [member._replace(settings=member.settings | {"seed": member.seed}) for member in members]
+        for own in (own for own in conditions if own.name not in OUTCOMES):
+            members = [m for m in members if own.holds(m.seed if own.name == "seed" else m.settings.get(own.name))]
+        groups = grouped(members, [*by, *within] if by else None)
+        for rivals in comparisons(groups, within):
+            mark_best(rivals)
+        groups = [g for g in groups if all(own.holds(g.get(own.name)) for own in conditions if own.name in OUTCOMES)]
+        if not groups:
+            raise InputError(f"--where: no run has {' and '.join(where)}.")
+        keys = [(name, key.startswith("-")) for name, key in zip(names, sort, strict=True)]
+        return cls(_sorted(groups, keys), damaged, within)
+
+    @cached_property
+    def settings_shown(self) -> list[str]:
+        """Those that differ among the runs that have them."""
+        groups = [group.settings for group in self.groups]
+        names = dict.fromkeys(name for settings in groups for name in settings if name not in HASHES)
+        differing = (name for name in names if len({str(s[name]) for s in groups if name in s}) > 1)
+        shown = list(dict.fromkeys([*ALWAYS_SHOWN, *differing]))
+
+        def distinct(*names: str) -> int:
+            return len({tuple(str(settings.get(name)) for name in names) for settings in groups})
+
+        for name in HASHES:
+            within = ["graph", "task"] if name in ("test_id", "code") else shown
+            if distinct(*within, name) > distinct(*within):
+                shown.append(name)
+        return shown
+
+    def table(self) -> pd.DataFrame:
+        rows = [group.settings | group.row for group in self.groups]
+        rows += [{"status": "damaged", "seeds": 0, "failed": 1, "best": False}] * len(self.damaged)
+        inverted = any(row.get("method") for row in rows)
+        figures = [column for name in (*FIGURES, *INVERSION * inverted) for column in (name, f"{name}_sd")]
+        if inverted:
+            figures[2 * len(FIGURES) : 2 * len(FIGURES)] = "method", "rows"
+        figures += "gap", "gap_se", "best", *(name for name in papers.COLUMNS if any(name in row for row in rows))
+        table = pd.DataFrame(rows, columns=[*self.settings_shown, "status", "seeds", "failed", *figures], dtype=object)
+        kinds: dict[str, Any] = {name: float for name in figures if name != "method"}
+        return table.astype(kinds | {"seeds": int, "failed": int, "best": bool})
+
+    def pivoted(self, keys: Sequence[str], value: str | None, as_text: bool) -> pd.DataFrame:
+        """A column for each value of `keys`. A setting that varies along a row lists its values."""
+        groups = self.groups
+        keys = _known("--pivot", keys, (name for group in groups for name in group.settings))
+        value = value and _known("--value", [value], (*FIGURES, *INVERSION, "gap"))[0]
+        others = [name for name in self.settings_shown if name not in keys]
+        fixed = [name for name in ALWAYS_SHOWN if name in others and len({g.get(name) for g in groups}) > 1]
+        fixed += telling(groups, [name for name in others if name not in fixed], [*keys, *fixed])
+        lines, titles = defaultdict(list), {}
+        for group in groups:
+            lines[tuple(map(group.get, fixed))].append(group)
+            named = (
+                str(own) if name in ALWAYS_SHOWN else f"{name}={'default' if own is None else own}"
+                for name in keys
+                for own in [group.get(name)]
+            )
+            titles[group] = " ".join(named)
+        varying = [
+            n for n in others if n not in HASHES and any(len({g.get(n) for g in line}) > 1 for line in lines.values())
+        ]
+        settings = [name for name in others if name in (*fixed, *varying, "model")]
+        rows = []
+        for _, line in sorted(lines.items(), key=lambda item: list(map(_rank, item[0]))):
+            row: dict[str, Any] = {}
+            for name in settings:
+                values = list(dict.fromkeys(group.get(name) for group in line))
+                row[name] = (
+                    values[0] if len(values) == 1 else " / ".join(str("default" if v is None else v) for v in values)
+                )
+            row |= {"failed": sum(group.row["failed"] for group in line)}
+            for group in line:
+                name, title = value or group.loss, titles[group] + "_" * (titles[group] in row)
+                ranked = group.row["best"] and name in (group.loss, "nll_z", "excess", "gap")
+                cell = group.get(name), group.get(f"{name}_sd"), group.row["seeds"], ranked, group.get(f"paper_{name}")
+                columns = [title] if as_text else [title, *(f"{title}_{suffix}" for suffix in BESIDE)]
+                row |= zip(columns, [cell_text(*cell[:2], *cell[3:])] if as_text else cell, strict=True)
+            rows.append(row)
+        table = pd.DataFrame(rows + [{"failed": 1}] * len(self.damaged), dtype=object)
+        cells = [name for name in table.columns if name not in (*settings, "failed")]
+        return pd.concat([table[settings], table[[*cells, "failed"]].convert_dtypes()], axis="columns")

@@ -1,0 +1,267 @@
+import io
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bnflow_cli
+from bnflow_cli import InputError
+from bnflow_cli.api.sweep.plan import _settings
+from bnflow_cli.runs.sweep.recipe import RECIPE_FOLDER, Recipe, builtin_recipes
+
+BNFLOW = Path(sys.executable).with_name("bnflow")
+SMALL = "graph: tree\nmodel: grf\nblocks: 2\nepochs: 2\ntrain-size: 300\n"
+FIGURES = ["seed", "status", "val_loss", "nll", "excess", "selected"]
+# `stall` waits in its second run until it is killed. `crash` kills its process.
+PLUGIN = """
+import os, pathlib, time
+import bnflow_cli
+
+def stall(wiring, options):
+    import torch
+    from bnflow_cli.models.gaussian import LinearGaussian
+
+    mark = pathlib.Path(os.environ.get("STALLED", "."))
+    if torch.initial_seed() == 1 and not mark.exists():
+        mark.with_suffix(".part").write_text(str(os.getpid()))
+        mark.with_suffix(".part").rename(mark)
+        time.sleep(600)
+    return LinearGaussian(wiring)
+
+def crash(wiring, options):
+    os.kill(os.getpid(), 9)
+
+bnflow_cli.register(bnflow_cli.Model("stall", "waits", stall, "parents"))
+bnflow_cli.register(bnflow_cli.Model("crash", "dies", crash, "parents"))
+"""
+
+
+def read(done):
+    return pd.read_csv(io.StringIO(done if isinstance(done, str) else done.stdout))
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    (tmp_path / "plugin.py").write_text(PLUGIN)
+
+    def write(text):
+        (tmp_path / "r.yaml").write_text(text)
+        return tmp_path / "r.yaml"
+
+    return write
+
+
+def wait_for(path, *processes):
+    deadline = time.monotonic() + 120
+    while not path.exists():
+        assert time.monotonic() < deadline and all(process.poll() is None for process in processes)
+        time.sleep(0.05)
+    return path
+
+
+def test_both_papers_have_their_recipes():
+    tables, figures = (1, 2, 3, 4, 5, 8, 9, 10, 11), (3, 4, 5, 6, 14, 21)
+    wanted = {*(f"table{n}" for n in tables), *(f"figure{n}" for n in figures), "poster-l1", "poster-uci", "study"}
+    listed = bnflow_cli.catalogue().query("kind == 'recipe'")
+    assert wanted <= set(listed["name"])
+
+
+@pytest.mark.parametrize("name", builtin_recipes())
+def test_a_built_in_recipe_is_valid(name, tmp_path, monkeypatch):
+    assert (RECIPE_FOLDER / f"{name}.yaml").read_text().startswith(f"# bnflow run {name} ")
+    monkeypatch.chdir(tmp_path)
+    cells = Recipe.load(name).cells({})
+    # With stand-ins for the tables that are not shipped, no part is skipped.
+    nodes = bnflow_cli.describe("mehra")["node"]
+    rows = bnflow_cli.simulate({"nodes": {node: {"dist": "normal(0, 1)"} for node in nodes}}, 100)
+    for table in {cell.options[key] for cell in cells for key in ("data", "test") if key in cell.options}:
+        rows.to_csv(table, index=False)
+    planned = bnflow_cli.run(name, dry_run=True)
+    expected = sum(
+        len(cell.seeds) for cell in cells if name != "study" or not _settings(cell.options, False).entry.latent
+    )
+    assert len(planned) == planned["run"].nunique() == expected
+    assert (planned["status"] == "planned").all() and not (tmp_path / "results").exists()
+
+
+def test_a_part_without_its_table_is_skipped_with_word_of_how_to_supply_it(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    assert "mehra" not in set(bnflow_cli.run("table2", dry_run=True)["graph"])
+    assert "--set mehra.data=FILE" in caplog.text
+    with pytest.raises(InputError, match=r"nothing to run.*power-train\.csv"):
+        bnflow_cli.run("poster-uci", dry_run=True)
+
+
+def test_the_grid_its_parts_and_overrides(recipe):
+    path = recipe(
+        "graph: tree\nmodel: [grf, gaussian]\nseed: [1, 3:4]\nper-model: {grf: {lipschitz: 0.5:0.7:0.2}}\n"
+        "parts:\n  a: {}\n  b: {model: grf, task: inference, seed: 0, set: {hidden-layers: [default, 2]}}\n"
+    )
+    planned = bnflow_cli.run(path, dry_run=True)
+    assert planned.groupby(["part", "model"]).size().to_dict() == {
+        ("a", "gaussian"): 3,
+        ("a", "grf"): 6,
+        ("b", "grf"): 4,
+    }
+    assert set(planned["lipschitz"].dropna()) == {"0.5", "0.7"}
+    # An override reaches only the models that use it.
+    changed = bnflow_cli.run(
+        path, dry_run=True, options={"lr": "0.1,0.2", "lipschitz": 0.9, "a.seed": 7}, only={"part": "a"}
+    )
+    assert changed[["model", "seed"]].to_numpy().tolist() == [["grf", 7], ["grf", 7], ["gaussian", 7]]
+
+
+def test_a_recipes_files_lie_beside_it(recipe, tmp_path):
+    (tmp_path / "tree").write_text("name: mine\nnodes: {a: {}, b: {parents: [a]}}")
+    pd.DataFrame({"A 1": range(50), "b": [k * k % 17.5 for k in range(50)]}).to_csv(tmp_path / "rows.csv", index=False)
+    planned = bnflow_cli.run(recipe("graph: tree\ndata: rows.csv\nrename: {A 1: a}\nmodel: grf"), dry_run=True)
+    assert planned[["graph", "n_train"]].to_numpy().tolist() == [["mine", 35]]
+
+
+@pytest.mark.parametrize(
+    "text, options, message",
+    [
+        ("[1, 2]", {}, "must be a mapping"),
+        ("graph: tree", {}, "no model"),
+        ("model: grf", {}, "no graph"),
+        (SMALL + "epoch: 3", {}, "Did you mean 'epochs'"),
+        (SMALL + "lr: [0.1, fast]", {}, "'fast'"),
+        (SMALL + "lr: {a: 1}", {}, "lr: expected a value"),
+        (SMALL + "parts: {odd: {model: gaussian}}", {}, "part odd.*gaussian"),
+        (SMALL + "data: gone.csv", {}, "gone.csv"),
+        (SMALL + "choose: lr", {}, "no values to choose among"),
+        (SMALL + "choose: train-size", {}, "do not compare"),
+        (SMALL + "then: {invert: {alpha: 5}}", {}, "between 0 and 2"),
+        (SMALL + "then: [latents]", {}, "no latents"),
+        (SMALL + "then: [sample]", {}, "unknown step"),
+        (SMALL + "l1: 4", {}, "structure: learned"),
+        (SMALL + "structure: learned\nl1: 4", {}, "belongs to --method poster"),
+        (SMALL, {"bins": 4}, "no model .* has such an option"),
+        (SMALL, {"nowhere.lr": 4}, "no part 'nowhere'"),
+        (SMALL + "seed: 0:9999\nlr: 1:9999\nwidth: 1:9999", {}, "the limit is 10,000"),
+    ],
+)
+def test_a_bad_recipe_is_refused_before_any_run(recipe, tmp_path, text, options, message):
+    with pytest.raises(InputError, match=message):
+        bnflow_cli.run(recipe(text), options=options)
+    assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["plugin: {0}/evil.py", "lr: !!python/object/apply:os.mkdir ['{0}/ran']", "lr: __import__('os').mkdir('{0}/ran')"],
+)
+def test_a_recipe_cannot_run_code(recipe, tmp_path, line):
+    (tmp_path / "evil.py").write_text(f"import os; os.mkdir({str(tmp_path / 'ran')!r})")
+    with pytest.raises(InputError):
+        bnflow_cli.run(recipe(SMALL + line.format(tmp_path)))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_choice_goes_by_validation_loss_and_only_it_is_followed_up_and_reported(recipe, shell):
+    path = recipe(SMALL + "seed: 0:1\nlr: [1e-5, 0.02, 1e6]\nchoose: lr\nthen: {invert: {rows: 5}}")
+    done = shell("bnflow run r.yaml > runs.csv; s=$?; cat runs.csv; exit $s", status=1)
+    runs = read(done)
+    assert runs["status"].tolist() == ["ok"] * 4 + ["failed"] * 2 and "left" in done.stderr
+    assert runs["selected"].tolist() == [False, False, True, True, False, False]
+    assert runs.groupby("lr")["val_loss"].mean().idxmin() == 0.02
+    assert [(Path(run) / "inversion-newton.csv").exists() for run in runs["run"]] == runs["selected"].tolist()
+    report = read(shell("bnflow report < runs.csv"))
+    assert report[["seeds", "rows"]].to_numpy().tolist() == [[2, 5]]
+    assert report.loc[0, "nll"] == pytest.approx(runs["nll"][2:4].mean())
+
+    # `train` makes the very same run. A study made by hand is replaced by the recipe's.
+    alone = bnflow_cli.train("tree", "grf", blocks=2, epochs=2, train_size=300, lr=0.02)
+    assert alone.loc[0, ["run", "nll"]].tolist() == [runs.loc[2, "run"], pytest.approx(runs.loc[2, "nll"], abs=1e-9)]
+    bnflow_cli.invert(alone, rows=7)
+    again = bnflow_cli.run(path)
+    assert again["reused"].all() and bnflow_cli.report(again)[["seeds", "rows"]].to_numpy().tolist() == [[2, 5]]
+    assert bnflow_cli.report(alone).loc[0, "rows"] == 5
+
+
+def test_a_killed_sweep_resumes(recipe, shell, tmp_path):
+    recipe("graph: tree\nmodel: stall\nepochs: 1\nseed: 0:2")
+    line, env = "run r.yaml --plugin plugin.py", os.environ | {"STALLED": str(tmp_path / "stalled")}
+    with subprocess.Popen(
+        [BNFLOW, *line.split()], cwd=tmp_path, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as sweep:
+        wait_for(tmp_path / "stalled", sweep)
+        sweep.kill()
+        sweep.communicate(timeout=30)  # the worker holds the pipes too, so it has ended as well
+    (first,) = (tmp_path / "results" / "runs").glob("tree*/run.json")
+    before, runs = first.read_bytes(), read(shell(f"bnflow {line}"))
+    assert runs[["status", "reused"]].to_numpy().tolist() == [["ok", True], ["ok", False], ["ok", False]]
+    assert first.read_bytes() == before
+    forced = read(shell(f"bnflow {line} --force --set seed=0"))
+    assert not forced.loc[0, "reused"] and forced.loc[0, "nll"] == runs.loc[0, "nll"] and first.read_bytes() != before
+
+
+def test_a_run_that_kills_its_worker_costs_no_other(recipe, shell):
+    recipe("graph: tree\nmodel: [stall, crash]\nepochs: 1\nseed: 0:1")
+    line = "bnflow run r.yaml --plugin plugin.py --jobs 2"
+    report = read(shell(f"{line} | tee runs.csv | bnflow report", status=1))
+    assert report.set_index("model")[["seeds", "failed"]].to_dict("split")["data"] == [[2, 0], [0, 2]]
+    assert read(shell("cat runs.csv"))["error"].str.contains("died").tolist() == [False, False, True, True]
+    assert read(shell(f"{line} --dry-run"))["status"].tolist() == ["ok", "ok", "planned", "planned"]
+
+
+def test_a_trial_learns_graphs_and_follows_up(recipe, tmp_path):
+    path = recipe(
+        "graph: tree\nseed: 0:4\nparts:\n"
+        "  a: {model: gnf-a, blocks: 1, structure: [learned, full], learn: poster, normalizer: affine, l1: [0, 1000]}\n"
+        "  c: {model: gaussian, structure: learned, min-gain: [0.01, 1000]}\n"
+        "  b: {model: vae, then: {latents: {mi: true}}}\n"
+    )
+    runs = bnflow_cli.run(path, quick=True)
+    assert (
+        runs["structure"].tolist() == ["learned", "learned", "full", "learned", "learned", "true"]
+        and runs["error"].isna().all()
+    )
+    assert (runs[["seed", "n_train", "n_test"]] == [0, 200, 200]).all(axis=None) and runs["epochs"].max() == 2
+    edges = [len(bnflow_cli.load(run).structure.edges) for run in runs["run"][2:5]]
+    assert edges[0] == 21 > edges[1] > edges[2] == 0
+    assert "paper_nll" not in bnflow_cli.report(runs, plots=tmp_path / "plots")
+    kinds = {re.sub(r"\d*$", "", file.stem.rpartition("-")[2]) for file in (tmp_path / "plots").iterdir()}
+    assert kinds == {"graph", "learned", "losses", "learning", "samples", "activity", "information", "l", "min_gain"}
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_figures(recipe, shell, tmp_path):
+    recipe(SMALL.replace("blocks: 2\n", "").replace("grf", "[stall, grf]") + "seed: 0:2\nthen: {invert: {rows: 5}}")
+    started = []
+
+    def start(name, *words):
+        """Each in a folder of its own."""
+        (tmp_path / name).mkdir()
+        env = os.environ | {"STALLED": str(tmp_path / "stalled"), "BNFLOW_RESULTS": str(tmp_path / name / "results")}
+        words = [sys.executable, "-m", "dask", *map(str, words), "--host", "127.0.0.1", "--no-dashboard"]
+        words += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", tmp_path / "scheduler.json"]
+        started.append(subprocess.Popen(words, cwd=tmp_path / name, env=env, stderr=subprocess.DEVNULL))
+
+    try:
+        start("scheduler", "scheduler", "--port", 0)
+        for name in ("one", "two"):
+            start(name, "worker", "--nthreads", 2, "--no-nanny")
+        wait_for(tmp_path / "scheduler.json", *started)
+        time.sleep(0.2)
+        address = re.search(r"tcp://127\.0\.0\.1:\d+", (tmp_path / "scheduler.json").read_text())[0]
+        line = [BNFLOW, "run", "r.yaml", "--plugin", "plugin.py", "--scheduler", address]
+        started.append(sweep := subprocess.Popen(line, cwd=tmp_path, stdout=subprocess.PIPE, text=True))
+        victim = int(wait_for(tmp_path / "stalled", *started).read_text())
+        assert victim in (started[1].pid, started[2].pid)
+        os.kill(victim, signal.SIGKILL)
+        remote = read(sweep.communicate(timeout=240)[0])
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
+    local = read(shell("bnflow run r.yaml --plugin plugin.py --results here"))
+    assert sweep.returncode == 0 and len(remote) == 6
+    pd.testing.assert_frame_equal(remote[FIGURES], local[FIGURES], check_exact=True)
+    assert bnflow_cli.report(remote)["converged"].tolist() == [5, 5]
+    assert not list(tmp_path.glob("[ot][nw][eo]/results"))
