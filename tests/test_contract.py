@@ -9,6 +9,7 @@ import torch
 from conftest import random_wiring
 
 import bnflow_cli
+from bnflow_cli.api.arguments import as_spec
 from bnflow_cli.graph.dag import Dag
 from bnflow_cli.graph.spec import spec_from_dict
 from bnflow_cli.models.flow import Factorised
@@ -31,6 +32,7 @@ SPEC = {
         for node, parents in DAG.parents.items()
     }
 }
+FAR = {"nodes": {"z": {"dist": "laplace(1e10, 1)", "latent": True}, "x": {"dist": "normal(z, 1)"}}}
 
 
 def small(entry, **changes):
@@ -208,3 +210,17 @@ def test_completing_keeps_the_known_cells_and_finds_the_others(case, device):
         found = flow.complete(x.masked_fill(gaps, torch.nan), flow(x, context)[0], context)
     assert torch.equal(found[~gaps], x[~gaps])
     torch.testing.assert_close(found, x, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("graph", ["tree", "arithmetic-circuit", FAR])
+def test_a_nonlinear_specs_differenced_gradient_is_autograds(graph):
+    settings, found = make_settings("grf", {"blocks": 3}, {"task": "inference"}), []
+    data = prepare(spec := as_spec(graph), settings)
+    objective = build_objective(
+        settings.entry, "inference", dict(settings.options), spec, spec.dag, data.columns
+    ).eval()
+    for way in (objective.gradient, objective.autograd_gradient):
+        torch.manual_seed(0)
+        found.append(way(torch.from_numpy(data.parts["train"].rows[:100])))
+    for ours, expected in zip(*found, strict=True):
+        torch.testing.assert_close(ours, expected, atol=1e-5 * expected.abs().max().item(), rtol=1e-4)

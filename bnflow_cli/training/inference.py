@@ -15,6 +15,9 @@ from bnflow_cli.models.flow import Flow
 from bnflow_cli.training.variational import Variational
 
 ROWS_FOR_SCALING = 10_000
+# A spec's formulas are many tiny operations. With few latents, differences in numpy's float64 are several times as
+# fast as autograd, and as accurate as the float32 that they end in, unless a node's mean is many sds from 0.
+MOST_DIFFERENCED, STEP, FARTHEST_MEAN = 16, 1e-7, 1e3
 
 
 class Inference(Variational):
@@ -42,6 +45,8 @@ class Inference(Variational):
             whitening = torch.from_numpy(np.vstack([(residual * scale).T, offset])).float()
             self.constant -= float(np.log(system.sd * math.sqrt(2 * math.pi)).sum())
         self.register_buffer("whitening", whitening)
+        resolved = (np.abs(shift) < FARTHEST_MEAN * scale).all()
+        self.differenced = whitening is None and len(spec.dag.latents) <= MOST_DIFFERENCED and bool(resolved)
 
     @property
     def encoder(self) -> Flow:
@@ -59,14 +64,27 @@ class Inference(Variational):
         z, log_q = self.posterior(rows)
         return log_q.sum(1) - self.log_joint(z, rows)
 
+    def _energy_and_gradient(self, z: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean of -log p(z, x), and its gradient by z."""
+        rows, size = z.shape
+        if not self.differenced:
+            with torch.enable_grad():
+                energy = self.log_joint(z.requires_grad_(), x).mean().neg()
+            return energy.detach(), torch.autograd.grad(energy, z)[0]
+        moves = STEP * np.eye(len(self.names), size + 1, 1)[..., None]  # none, and then each latent's
+        values = (torch.cat([z, x], dim=1).numpy().T[:, None] + moves) * self.scale.numpy()[:, None, None]
+        with np.errstate(all="ignore"):
+            by_name = dict(zip(self.names, values + self.shift.numpy()[:, None, None], strict=True))
+            energies = -log_density(self.spec, by_name)
+            gradient = (energies[1:] - energies[0]).T / (STEP * rows)
+            return z.new_tensor(energies[0].mean() - self.constant), torch.from_numpy(gradient.astype(np.float32))
+
     def direct_gradient(self, rows: Tensor) -> tuple[Tensor, Tensor] | None:
-        """Only the true density goes through autograd. A GPU replays the whole update, and would gain nothing."""
+        """A GPU replays the whole update, and would gain nothing."""
         if rows.is_cuda or (direct := self.flow.vjp(noise := self.noise(rows), rows)) is None:
             return None
         z, log_diag, pullback = direct
-        with torch.enable_grad():
-            energy = self.log_joint(z.requires_grad_(), rows).mean().neg()
-        (by_z,) = torch.autograd.grad(energy, z)
+        energy, by_z = self._energy_and_gradient(z, rows)
         loss = energy + (self.flow.base.log_prob(noise) - log_diag).sum() / len(rows)
         return loss, pullback(by_z, torch.full_like(z, -1 / len(rows)))[0].view(-1)
 
