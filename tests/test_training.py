@@ -216,3 +216,8 @@ def test_grf_plus_draws_stray_samples_again(caplog):
     rows = model.sample(1000, torch.Generator())
     assert len(rows) == 1000 and rows["a"].between(-1, 2).all()
     assert "drawn again" in caplog.text
+
+
+def test_a_deep_affine_flow_survives_its_first_updates():
+    runs = bnflow_cli.train("arithmetic-circuit", "gnf-a", budget="large", epochs=1, train_size=2000, seed="0:2")
+    assert runs[["status", "skipped"]].to_numpy().tolist() == [["ok", 0]] * 3

@@ -76,7 +76,7 @@ MODELS = dict([
     _entry("grf-markov", "factorises exactly; takes text and gaps; answers queries", "grf_markov:build", "parents",
            options=SIZE | LIPMISH | DECAY, updates=30_000, fused=_always, infers_positive=True, mixed=True),
     _entry("gnf-a", "graphical normalizing flow, affine", "gnf:build_affine", "ancestors",
-           tasks=BOTH_TASKS, options=GNF, updates=15_000, fused=_if_shallow),
+           tasks=BOTH_TASKS, options=GNF, updates=15_000, ramp=1_000, fused=_if_shallow),
     _entry("gnf-m", "graphical normalizing flow, monotonic", "gnf:build_monotonic", "ancestors",
            tasks=BOTH_TASKS, options=GNF | INTEGRAND, updates=10_000, fused=_if_shallow),
     _entry("gnf-s", "graphical normalizing flow, spline", "gnf:build_spline", "ancestors",

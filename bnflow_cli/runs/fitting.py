@@ -23,7 +23,7 @@ from bnflow_cli.runs.identity import Planned
 from bnflow_cli.runs.settings import Learning
 from bnflow_cli.runs.trained import Trained, find_device
 from bnflow_cli.training.loop import History, fit, mean_loss, seeded, with_cell_noise
-from bnflow_cli.training.schedules import make_schedule
+from bnflow_cli.training.schedules import Ramped, make_schedule
 from bnflow_cli.training.structure.edges import as_dag, known_edges
 from bnflow_cli.training.structure.methods import (
     FEWEST_ROWS,
@@ -61,7 +61,8 @@ def _train(model: Trained, data: Dataset, history: History, label: str) -> None:
     schedule = make_schedule(
         settings.schedule, settings.lr, settings.epochs, settings.patience, per_epoch, settings.entry.updates
     )
-    fit(objective, train, valid, widths, schedule, settings.batch_size, settings.weight_decay, history, label)
+    ramped = Ramped(schedule, settings.entry.ramp) if settings.entry.ramp else schedule
+    fit(objective, train, valid, widths, ramped, settings.batch_size, settings.weight_decay, history, label)
 
 
 def _measure(model: Trained, data: Dataset) -> tuple[dict[str, Any], Any]:

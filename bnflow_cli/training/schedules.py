@@ -46,12 +46,27 @@ class Plateau:
         return True
 
 
-Schedule = Cosine | Plateau
+@dataclass
+class Ramped:
+    """Another schedule, whose rate rises from 0 over the first `updates`."""
+
+    schedule: Cosine | Plateau
+    updates: int
+
+    def __post_init__(self) -> None:
+        self.rate, self.epochs, self.goes_on = self.schedule.rate, self.schedule.epochs, self.schedule.goes_on
+
+    def rates(self, epoch: int, updates: int) -> NDArray[np.float64]:
+        made = epoch * updates + np.arange(1, updates + 1)
+        return self.schedule.rates(epoch, updates) * np.minimum(1, made / self.updates)
+
+
+Schedule = Cosine | Plateau | Ramped
 
 
 def make_schedule(
     name: str, rate: float, epochs: int | None, patience: int | None, updates_per_epoch: int, usual_updates: int
-) -> Schedule:
+) -> Cosine | Plateau:
     if name == "plateau":
         return Plateau(rate, epochs, patience or PLATEAU_PATIENCE)
     usual = min(max(math.ceil(usual_updates / updates_per_epoch), FEWEST_EPOCHS), MOST_EPOCHS)
