@@ -224,3 +224,22 @@ def test_a_nonlinear_specs_differenced_gradient_is_autograds(graph):
         found.append(way(torch.from_numpy(data.parts["train"].rows[:100])))
     for ours, expected in zip(*found, strict=True):
         torch.testing.assert_close(ours, expected, atol=1e-5 * expected.abs().max().item(), rtol=1e-4)
+
+
+def test_a_wild_value_is_never_likely(case, device):
+    if case[0].name == "sccnf":
+        pytest.skip("its solver refuses such rows")
+    flow = make_flow(*case).to(device)
+    x, context = inputs(flow, 120, device)
+    for row in range(len(x)):
+        x[row, row % x.shape[1]] = (-1) ** (row // 6) * 10.0 ** (4 + row % 5)
+    with torch.no_grad():
+        assert not (flow.log_prob(x, context).sum(1).nan_to_num(-1, -1) > 0).any()
+
+
+def test_a_flow_follows_parameters_that_are_swapped_in(case, device):
+    flow, other = make_flow(*case).to(device), shaken(make_flow(*case)).to(device)
+    x, context = inputs(flow, 40, device)
+    flow(x, context)
+    flow.load_state_dict(other.state_dict(), assign=True)
+    torch.testing.assert_close(flow(x, context), other(x, context))

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +13,7 @@ import pytest
 
 import bnflow_cli
 from bnflow_cli import InputError
-from bnflow_cli.api.sweep.plan import _settings
+from bnflow_cli.api.sweep.plan import _settings, plan
 from bnflow_cli.runs.sweep.recipe import RECIPE_FOLDER, Recipe, builtin_recipes
 
 BNFLOW = Path(sys.executable).with_name("bnflow")
@@ -117,6 +118,26 @@ def test_the_grid_its_parts_and_overrides(recipe):
     assert changed[["model", "seed"]].to_numpy().tolist() == [["grf", 7], ["grf", 7], ["gaussian", 7]]
 
 
+def test_models_with_options_of_their_own_are_chosen_among(recipe):
+    path = recipe("graph: [tree, ecoli]\nmodel: [gnf-a, grf]\nchoose: model\nper-model: {grf: {blocks: [2, 3]}}")
+    contests = Counter(request.contest for request in plan(Recipe.load(path), {}, {}, False))
+    assert list(contests.values()) == [3, 3]
+
+
+def test_only_matches_resolved_values_and_set_reaches_a_step():
+    only = {"task": "density", "model": "grf", "budget": 5000, "lr": "1e-2"}
+    (request,) = plan(Recipe.load("table3"), {"alpha": "0.5,1", "seed": 0}, only, False)
+    assert request.steps[0].options == {"alpha": "0.5,1", "rows": 100}
+
+
+def test_a_trial_on_a_small_table_does_not_compare_with_a_real_run(recipe, tmp_path):
+    bnflow_cli.simulate("tree", 100).to_csv(tmp_path / "rows.csv", index=False)
+    path = recipe("graph: tree\ndata: rows.csv\nmodel: gaussian")
+    (trial,), (real,) = (plan(Recipe.load(path), {}, {}, quick) for quick in (True, False))
+    assert trial.planned.data.test_id == real.planned.data.test_id
+    assert trial.planned.identity["train_id"] != real.planned.identity["train_id"]
+
+
 def test_a_recipes_files_lie_beside_it(recipe, tmp_path):
     (tmp_path / "tree").write_text("name: mine\nnodes: {a: {}, b: {parents: [a]}}")
     pd.DataFrame({"A 1": range(50), "b": [k * k % 17.5 for k in range(50)]}).to_csv(tmp_path / "rows.csv", index=False)
@@ -140,6 +161,9 @@ def test_a_recipes_files_lie_beside_it(recipe, tmp_path):
         (SMALL + "then: {invert: {alpha: 5}}", {}, "between 0 and 2"),
         (SMALL + "then: [latents]", {}, "no latents"),
         (SMALL + "then: [sample]", {}, "unknown step"),
+        ("graph: ecoli\nmodel: [grf, vae]\nchoose: model", {}, "different rows or columns"),
+        (SMALL + "data: a.csv\nsupply: Ask.\nparts: {a: {}, b: {data: default}}", {"a.data": "typo.csv"}, "typo.csv"),
+        (SMALL, {"device": "cuda:99"}, "--device cuda:99"),
         (SMALL + "l1: 4", {}, "structure: learned"),
         (SMALL + "structure: learned\nl1: 4", {}, "belongs to --method poster"),
         (SMALL, {"bins": 4}, "no model .* has such an option"),

@@ -78,6 +78,7 @@ def report(
     within: Names = (),
     pivot: Names = (),
     value: str | None = None,
+    columns: Names = (),
     as_text: bool = False,
     html: PathLike | None = None,
     plots: PathLike | None = None,
@@ -93,6 +94,9 @@ def report(
     _check_outputs(html, plots, plot_format)
     summary = Summary.of(as_runs(runs, results), _names(by), as_list(where), _names(sort), _names(within))
     table = summary.pivoted(_names(pivot), value, as_text) if pivot and summary.groups else summary.table()
+    for name in _names(columns):
+        if name not in table:
+            raise InputError(f"--columns {name}: the report has no such column.{did_you_mean(name, table.columns)}")
     if html is not None or plots is not None:
         _draw(summary, html, plots, plot_format)
-    return table
+    return table[list(dict.fromkeys([*_names(columns), "failed"]))] if columns else table

@@ -69,7 +69,7 @@ def _timings(
 
 
 def bench_chunks(
-    graph: Graph | Iterable[Graph] | None = None,
+    graph: Graph | list[Graph] | None = None,
     model: str = "grf",
     *,
     random: str | Iterable[str] = (),
@@ -96,9 +96,7 @@ def bench_chunks(
         raise InputError(f"--limit: expected a positive number of seconds, not {limit}.")
     cases = _cases(operations, rows, target)
     specs = [random_network(size, seed) for size in as_list(random)]
-    given: Any = (
-        ([] if specs else ["ecoli"]) if graph is None else graph if isinstance(graph, list | tuple) else [graph]
-    )
+    given: Any = ([] if specs else ["ecoli"]) if graph is None else graph if isinstance(graph, list) else [graph]
     specs = [*map(as_spec, given), *specs]
     if missing := missing_libraries():
         log.info("%s would be timed too with the extra: pip install '.[bench]'", " and ".join(missing))
@@ -119,14 +117,14 @@ def bench_chunks(
         for spec, (operation, size) in product(specs, cases):
             if operation == "learn" and (figures := _learning(spec, size)):
                 timed = True
-                yield table(spec, None, operation, size, figures)
+                yield table(spec, None, operation, size, figures).assign(threads=1, **machine(torch.device("cpu")))
     if not timed:
         raise InputError(
             f"--operations {operations}: {model} has none of these. Queries need a model such as grf-markov."
         )
 
 
-def bench(graph: Graph | Iterable[Graph] | None = None, model: str = "grf", **options: Any) -> pd.DataFrame:
+def bench(graph: Graph | list[Graph] | None = None, model: str = "grf", **options: Any) -> pd.DataFrame:
     """Time models beside their baselines and peers, in this process. `ratio` is each contender's time over bnflow's.
 
     The options are the command's: `random`, `seed`, `data`, `options`, `task`, `operations`, `rows`, `compiled`,

@@ -111,12 +111,17 @@ def _piped_runs() -> list[str]:
     advice = "To use stored runs, name them, or say 'latest' or --all."
     try:
         rows = map(json.loads, text.splitlines()) if text.startswith("{") else csv.DictReader(io.StringIO(text))
-        names = [row["run"] for row in rows if str(row.get("selected")).lower() != "false"]
+        marks = dict.fromkeys(
+            (str(row["run"] or ""), row.get("status"), str(row.get("selected")).lower()) for row in rows
+        )
+        names = [name for name, _, selected in marks if selected != "false"]
     except (AttributeError, KeyError, TypeError, ValueError, csv.Error):
         raise InputError(f"stdin: expected CSV or JSON lines with a column 'run'. {advice}") from None
+    if any(status == "planned" for _, status, _ in marks):
+        raise InputError("stdin lists runs that are only planned. Leave out --dry-run to train them.")
     if not any(names):
         raise InputError(f"stdin holds no runs; did the command before this one fail? {advice}")
-    return [unguarded(str(name)) for name in names if name]
+    return [unguarded(name) for name in names if name]
 
 
 def chosen_runs(

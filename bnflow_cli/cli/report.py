@@ -51,6 +51,7 @@ def command(
     value: Annotated[
         str | None, option("FIGURE", "What --pivot shows. Default: nll, or for inference neg_elbo.")
     ] = None,
+    columns: Annotated[list[str] | None, option("COLUMN,...", "Print only these, as for a paper.")] = None,
     html: Annotated[str | None, option("FILE.html", "Also write one page, with tables and figures.")] = None,
     plots: Annotated[str | None, option("DIR", "Also write the figures as files.")] = None,
     plot_format: Annotated[str, option("png|svg|pdf", "Of --plots. Default: png.")] = "png",
@@ -66,7 +67,7 @@ def command(
     as_text = chosen_style(style) not in (Formats.csv, Formats.jsonl)
     table = report(chosen_runs(runs, every, all_by_default=True), as_text=as_text, **arguments)
     failed = bool(table["failed"].any())
-    if pivot:
+    if pivot or columns:
         emit(table.drop(columns="failed") if as_text and not failed else table, style)
     else:
         emit(table, style, _shown(table))

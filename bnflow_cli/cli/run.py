@@ -7,7 +7,7 @@ from bnflow_cli.cli.output import emit
 from bnflow_cli.errors import InputError
 
 NAME = "run"
-FIGURES = ("seed", "status", "nll", "neg_elbo", "excess", "inactive")
+FIGURES = ("seed", "status", "nll", "neg_elbo", "excess", "inactive", "error")
 
 
 def _values(given: list[str] | None, flag: str) -> dict[str, list[str]]:

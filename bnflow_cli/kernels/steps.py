@@ -84,7 +84,7 @@ def make_plan(
         weights[by_node],
         np.take(order, first),
         edges,
-        [parent for own in linear_parents for parent in own],
+        [parent for own in linear_parents for parent in sorted(own)],
     )
     fields: list[Any] = [np.array(array, np.uint32) for array in arrays]
     fields += layout.context, network, linear, (linear + int(edges[-1])) * biased

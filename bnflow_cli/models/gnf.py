@@ -59,6 +59,9 @@ class Step(GraphicalStep):
     def plain_forward(self, x: Tensor, context: Tensor | None) -> tuple[Tensor, Tensor]:
         return self.normalizer(x, self._conditions(x, context))
 
+    def has_kernel(self, x: Tensor) -> bool:
+        return x.shape[0] >= self.normalizer.fewest_fused_rows and super().has_kernel(x)
+
     @cached_property
     def _plan(self) -> tuple[steps.Plan, Tables]:
         assert isinstance(self.conditioner, ShallowMlp)

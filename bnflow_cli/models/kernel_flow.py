@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,14 +23,15 @@ class KernelFlow(Flow):
         """`vjp`, given all the parameters in one row."""
 
     def has_kernel(self, x: Tensor) -> bool:
-        return self.fused and not x.is_cuda
+        return self.fused and not x.is_cuda and x.dtype == torch.float32
 
     @cached_property
-    def _own(self) -> list[Tensor]:
-        return list(self.parameters())
+    def _owners(self) -> list[dict[str, Any]]:
+        """Each module's own table of parameters. Walking the modules would take as long as the kernel."""
+        return [module._parameters for module in self.modules() if module._parameters]
 
     def operands(self, x: Tensor, context: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
-        parts = [parameter.view(-1) for parameter in self._own]
+        parts = [parameter.reshape(-1) for own in self._owners for parameter in own.values()]
         return parts[0] if len(parts) == 1 else torch.cat(parts), x, x[:, :0] if context is None else context
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:

@@ -20,6 +20,7 @@ from bnflow_cli.kernels.roots import solve_increasing
 class Normalizer(nn.Module):
     conditions: int
     fuses = False  # whether the CPU has a kernel for it that is faster than torch
+    fewest_fused_rows = 0
 
     def shape(self) -> steps.Shape:
         """What that kernel needs to know."""
@@ -121,6 +122,7 @@ class Monotonic(Normalizer):
     # The integrand's activations are worked on in pieces of this many numbers, which stay in the cache.
     PIECE = 200_000
     WIDEST_FUSED = 48  # torch's matrix products win from here
+    fewest_fused_rows = 32  # the kernel always works on a whole tile of rows
 
     def __init__(self, embedding: int = 8, width: int = 16, layers: int = 2, intervals: int = 20) -> None:
         super().__init__()

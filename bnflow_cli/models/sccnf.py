@@ -44,10 +44,6 @@ class GatedLayer(MaskedLayer):
         self.slopes = nn.Parameter(torch.zeros(2, len(mask)))
 
 
-def _family_mask(wiring: Wiring) -> Tensor:
-    return wiring.adjacency() | torch.eye(wiring.size, wiring.size + wiring.context, dtype=torch.bool)
-
-
 class Sccnf(KernelFlow):
     capturable = False
 
@@ -58,11 +54,11 @@ class Sccnf(KernelFlow):
         self.layers = nn.ModuleList(
             GatedLayer(mask, OUTPUT_GAIN if mask is layer_masks[-1] else 1) for mask in layer_masks
         )
-        self.skip = MaskedLayer(_family_mask(wiring), SKIP_TERMS, gain=0.0)
+        self.skip = MaskedLayer(wiring.families(), SKIP_TERMS, gain=0.0)
         self.owners, self.tolerance = Owners(hidden, wiring.size), options["tolerance"]
         self.fused, owners = options["backend"] == "fused", [members[0] for members in hidden]
         arrays = [mask.numpy() for mask in layer_masks]
-        self.tables = make_field(arrays, owners, _family_mask(wiring).numpy(), SKIP_TERMS, SKIP_GAIN)
+        self.tables = make_field(arrays, owners, wiring.families().numpy(), SKIP_TERMS, SKIP_GAIN)
 
     def _control(self) -> tuple[float, bool]:
         """The tolerance, and whether it holds for each row."""
@@ -139,5 +135,5 @@ def build(wiring: Wiring, options: Options) -> Flow:
     def count(width: int) -> int:
         return sum(parameter_count([mask]) + 2 * len(mask) for mask in layer_masks(width))
 
-    width = choose_width(options, count, 150, shared=SKIP_TERMS * parameter_count([_family_mask(wiring)]))
+    width = choose_width(options, count, 150, shared=SKIP_TERMS * parameter_count([wiring.families()]))
     return Sccnf(wiring, layer_masks(width), hidden(width), options)

@@ -63,3 +63,7 @@ class Wiring:
         for node, parents in enumerate(self.parents):
             matrix[node, list(parents)] = True
         return matrix
+
+    def families(self) -> Tensor:
+        """The adjacency, with each node among its own parents."""
+        return self.adjacency() | torch.eye(self.size, self.size + self.context, dtype=torch.bool)

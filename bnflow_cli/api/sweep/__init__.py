@@ -7,7 +7,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -104,12 +103,14 @@ def _selected(requests: Sequence[Request], rows: Mapping[str, Row]) -> list[bool
     for request in requests:
         losses[request.contest][request.candidate].append(rows[request.planned.name].get("val_loss"))
 
-    def standing(values: list[Any]) -> tuple[int, float]:
-        return values.count(None), statistics.fmean([value for value in values if value is not None] or [0])
+    def best_of(candidates: dict[str, list[Any]]) -> str:
+        standings = {
+            name: (own.count(None), statistics.fmean([loss for loss in own if loss is not None] or [0]))
+            for name, own in candidates.items()
+        }
+        return min(standings, key=standings.__getitem__)
 
-    best = {
-        contest: min(own, key=partial(lambda own, name: standing(own[name]), own)) for contest, own in losses.items()
-    }
+    best = {contest: best_of(candidates) for contest, candidates in losses.items()}
     return [best[request.contest] == request.candidate for request in requests]
 
 
@@ -134,6 +135,10 @@ def run(
     if scheduler and jobs > 1:
         raise InputError("--jobs does not go with --scheduler, whose workers take the runs.")
     requests, folder = plan(Recipe.load(recipe), options or {}, only or {}, quick), store.runs_folder(results)
+    for device in set() if scheduler else {request.planned.settings.device for request in requests} - {"cpu"}:
+        from bnflow_cli.runs.trained import find_device
+
+        find_device(device)
     distinct = {request.planned.name: request for request in requests}
     rows = {name: row | {"reused": True} for name in distinct if not force and (row := _stored(folder / name))}
     # Seeds come last, so that a sweep cut short has a figure for each setting.

@@ -24,9 +24,9 @@ from bnflow_cli.runs.columns import csv_bytes
 from bnflow_cli.runs.dataset import Dataset
 from bnflow_cli.runs.identity import Planned
 from bnflow_cli.runs.settings import Settings
+from bnflow_cli.runs.sweep.recipe import STEPS
 
 Files = dict[str, bytes]
-STEPS = {"invert": ("method", "alpha", "rows"), "latents": ("mi",)}
 MODEL_FILES = ("run.json", "graph.yaml", "weights.safetensors", "test_rows.safetensors")
 QUICK_INVERTED_ROWS, QUICK_MI_NODES = 10, 20
 # torch has one random generator for each process, so jobs in threads would disturb each other's figures.

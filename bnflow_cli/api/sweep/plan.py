@@ -2,8 +2,10 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from bnflow_cli.api.arguments import as_spec, with_reading
@@ -14,13 +16,32 @@ from bnflow_cli.graph.dag import Dag
 from bnflow_cli.graph.spec import Spec, located
 from bnflow_cli.runs.dataset import Dataset, prepare
 from bnflow_cli.runs.identity import Planned
+from bnflow_cli.runs.report.conditions import Condition
 from bnflow_cli.runs.settings import Settings, make_settings
-from bnflow_cli.runs.sweep.recipe import LEARNING, LISTS, MAPPINGS, READING, SETTINGS, TABLES, Cell, Recipe
+from bnflow_cli.runs.sweep.recipe import (
+    LEARNING,
+    LISTS,
+    MAPPINGS,
+    NEVER_CHOSEN,
+    READING,
+    SETTINGS,
+    TABLES,
+    Cell,
+    Recipe,
+)
 from bnflow_cli.training.structure.table import column_names
 
 log = logging.getLogger("bnflow")
 
 QUICK_ROWS, QUICK_EPOCHS, QUICK_EFFORT = 200, 2, 0.02
+
+
+class _Trial(Planned):
+    """Its rows count as other rows, even where the table is too small to be cut: no real run compares with it."""
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        return super().identity | {"train_id": f"quick-{self.data.train_id}"}
 
 
 @dataclass(frozen=True)
@@ -88,69 +109,125 @@ class _Datasets:
 
     def __init__(self, quick: bool) -> None:
         self.most_rows, self.made = QUICK_ROWS if quick else None, dict[str, Dataset]()
+        self.specs: dict[str, Spec] = {}
 
-    def of(self, options: dict[str, Any], settings: Settings) -> Dataset:
+    def spec(self, options: dict[str, Any]) -> Spec:
+        key = repr([*map(options.get, READING), options.get("graph") or options.get("structure")])
+        return self.specs.get(key) or self.specs.setdefault(key, _spec(options))
+
+    def of(self, spec: Spec, options: dict[str, Any], settings: Settings) -> Dataset:
         entry = settings.entry
         ways = settings.task, settings.train_size, settings.split_seed, settings.raw, entry.latent, entry.mixed
         key = repr([*map(options.get, READING), *ways, entry.infers_positive])
         if key not in self.made:
             sources = {name: options.get(name) for name in (*TABLES, "rename")}
-            self.made[key] = prepare(_spec(options), settings, **sources, most_rows=self.most_rows)
+            self.made[key] = prepare(spec, settings, **sources, most_rows=self.most_rows)
             if inferred := self.made[key].columns.describe():
                 log.info("%s, for %s: %s", self.made[key].spec.name, entry.name, inferred)
         return self.made[key]
 
 
-def _kept(recipe: Recipe, cells: list[Cell], only: Mapping[str, Any]) -> list[Cell]:
+def _kept(recipe: Recipe, cells: list[tuple[Cell, Settings]], only: Mapping[str, Any]) -> list[tuple[Cell, Settings]]:
+    """A value matches as the recipe writes it, or as it is resolved."""
     for key, given in only.items():
-        name, wanted = key.replace("-", "_"), _as_text(key, given)
+        name = key.replace("-", "_")
         if name == "seed":
             raise InputError("--only seed: give the seeds with --set seed=SEEDS.")
-        values = [cell.part if name == "part" else str(cell.options.get(name) or "default") for cell in cells]
-        if absent := [value for value in wanted if value not in values]:
-            raise InputError(
-                f"--only {key}={absent[0]}: no run of {recipe.label} has that.{did_you_mean(absent[0], set(values))}"
-            )
-        cells = [cell for cell, value in zip(cells, values, strict=True) if value in wanted]
+        written = [cell.part if name == "part" else cell.options.get(name) for cell, _ in cells]
+        resolved = [
+            (own.model_dump() | own.options).get(name, text) for (_, own), text in zip(cells, written, strict=True)
+        ]
+        kept: set[int] = set()
+        for value in _as_text(key, given):
+            holds = Condition(name, "=", value).holds
+            if not (found := {k for k, own in enumerate(resolved) if holds(own) or (written[k] or "default") == value}):
+                hint = did_you_mean(value, {str(own or "default") for own in written})
+                raise InputError(f"--only {key}={value}: no run of {recipe.label} has that.{hint}")
+            kept |= found
+        cells = [cells[k] for k in sorted(kept)]
     return cells
 
 
+def _contests(cells: Sequence[Cell]) -> list[str]:
+    """The same for cells that `choose` decides among. If it chooses the model, a model's own options go with it."""
+    values: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    models = defaultdict(set)
+    for cell in cells:
+        models[cell.part].add(cell.options["model"])
+        for key, value in cell.options.items():
+            values[cell.part, key][cell.options["model"]].add(repr(value))
+    shared = {at for at, own in values.items() if len({frozenset(own[model]) for model in models[at[0]]}) == 1}
+
+    def parts(cell: Cell, key: str) -> bool:
+        chosen = cell.directions["choose"]
+        return key not in chosen and ("model" not in chosen or key in NEVER_CHOSEN or (cell.part, key) in shared)
+
+    return [repr([cell.part, sorted(item for item in cell.options.items() if parts(cell, item[0]))]) for cell in cells]
+
+
+def _check_choices(recipe: Recipe, requests: Sequence[Request]) -> None:
+    first: dict[str, Planned] = {}
+    for request in requests:
+        one, other = first.setdefault(request.contest, request.planned), request.planned
+        if one.data.columns.names != other.data.columns.names or len(one.data.splits.valid) != len(
+            other.data.splits.valid
+        ):
+            raise InputError(
+                f"{recipe.place(request.part)}: choose: {one.settings.model} and {other.settings.model} validate on "
+                "different rows or columns, so their losses do not compare."
+            )
+
+
+def _absence(cell: Cell, named: set[str]) -> str | None:
+    """Why the cell is skipped, if it lacks a table that the user may not have. One that they named must be there."""
+    for key, path in ((key, cell.options.get(key)) for key in TABLES):
+        if path and not os.path.exists(path):  # noqa: PTH110
+            if path in named or not cell.directions["supply"]:
+                raise InputError(f"{path}: no such file.")
+            how = f"--set {cell.part}{'.' * bool(cell.part)}{key}=FILE"
+            return f"there is no {path}. {cell.directions['supply']} Save it so, or give {how}."
+    return None
+
+
 def plan(recipe: Recipe, overrides: Mapping[str, Any], only: Mapping[str, Any], quick: bool) -> list[Request]:
-    cells = _kept(recipe, recipe.cells({key: _as_text(key, value) for key, value in overrides.items()}), only)
+    changes, checked = {key: _as_text(key, value) for key, value in overrides.items()}, []
+    for cell in recipe.cells(changes):
+        with located(recipe.place(cell.part)):
+            checked.append((cell, _settings(cell.options, False)))
+    cells = [cell for cell, _ in _kept(recipe, checked, only)]
     keys = dict.fromkeys(key for cell in cells for key in cell.options if key not in (*LISTS, *MAPPINGS))
     varying = [key for key in keys if len({cell.options.get(key) for cell in cells}) > 1]
-    checked = []
-    for cell in cells:
+    datasets, named, requests = _Datasets(quick), {value for own in changes.values() for value in own}, []
+    skipped: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)  # the models, by part and reason
+    for cell, contest in zip(cells, _contests(cells), strict=True):
+        options, settings, then = cell.options, _settings(cell.options, quick), cell.directions["then"]
         with located(recipe.place(cell.part)):
-            checked.append(_settings(cell.options, quick))
-    datasets, requests, skipped = _Datasets(quick), [], dict[str, None]()
-    for cell, settings in zip(cells, checked, strict=True):
-        options, (choose, then, supply, optional) = cell.options, cell.directions.values()
-        absent = [key for key in TABLES if options.get(key) and not os.path.exists(options[key])]  # noqa: PTH110
-        if supply and absent:
-            how = f"--set {cell.part}{'.' * bool(cell.part)}{absent[0]}=FILE"
-            skipped[
-                f"{recipe.place(cell.part)}: there is no {options[absent[0]]}. {supply} Save it so, or give {how}."
-            ] = None
-            continue
-        with located(recipe.place(cell.part)):
+            if reason := _absence(cell, named):
+                skipped[cell.part, reason] = {}
+                continue
+            spec = datasets.spec(options)
             try:
-                data = datasets.of(options, settings)
+                data = datasets.of(spec, options, settings)
             except InputError as error:
-                if not optional:
+                if not cell.directions["optional"]:
                     raise
-                skipped[
-                    f"{recipe.place(cell.part)}: {str(error).replace(f'the model {settings.model}', 'the model')}"
-                ] = None
+                skipped[cell.part, str(error).replace(f"the model {settings.model}", "the model")][settings.model] = (
+                    None
+                )
                 continue
             steps = [make_step(name, own, data, settings, options, quick) for name, own in then.items()]
-        contest = repr([cell.part, sorted((key, value) for key, value in options.items() if key not in choose)])
-        shown = {key: options.get(key) for key in varying}
+        shown, chosen = {key: options.get(key) for key in varying}, bool(cell.directions["choose"])
         for turn, seed in enumerate(cell.seeds[: 1 if quick else None]):
-            planned = Planned(data, settings.model_copy(update={"seed": seed}))
-            requests.append(Request(planned, cell.part, shown, steps, turn, contest, repr(options), bool(choose)))
+            planned = (_Trial if quick else Planned)(data, settings.model_copy(update={"seed": seed}))
+            requests.append(Request(planned, cell.part, shown, steps, turn, contest, repr(options), chosen))
+    reasons = [", ".join([recipe.place(part), *models]) + f": {reason}" for (part, reason), models in skipped.items()]
+    reasons = [
+        own + " Here, write such an option as --set KEY=VALUE." * ("--set" not in own and " --" in own)
+        for own in reasons
+    ]
     if not requests:
-        raise InputError(f"there is nothing to run. {next(iter(skipped))}")
-    for reason in skipped:
+        raise InputError(f"there is nothing to run. {reasons[0]}")
+    _check_choices(recipe, requests)
+    for reason in reasons:
         log.warning("Skipped %s", reason)
     return requests

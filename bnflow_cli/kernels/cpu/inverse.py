@@ -77,12 +77,12 @@ def own_units(t: Tables, w: Any, work: Any, k: int, x: Any) -> Any:
 def solve_node(t: Tables, w: Any, work: Any, k: int, target: Any) -> Any:
     """The x at which `own_units` equals `target`; NaN where none was found."""
     # No smooth activation's second derivative exceeds 1, so a Newton step d leaves a residual under bend * d^2.
-    bend = np.float32(np.inf if t.activation == RELU else 0)
+    bend = np.float32(0)
     for unit in range(t.owned[k], t.owned[k + 1]):
         store(work, t.inputs + t.size + unit - t.owned[k], unit_input(t, w, work, unit, 1))
         bend += abs(own_gain(t, w, unit) * w[t.reads[unit]]) * np.float32(0.5)
     x = target
-    for _ in range(PLAIN_STEPS):
+    for _ in range(0 if t.activation == RELU else PLAIN_STEPS):
         value, diagonal = own_units(t, w, work, k, x)
         step = (value - target) / diagonal
         x -= step

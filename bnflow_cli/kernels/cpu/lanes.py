@@ -235,6 +235,12 @@ def clamp(a: Any, bound: float) -> Any:
 
 
 @helper
+def wide_exp(u: Any) -> Any:
+    """For any u. It overflows as torch's does: a scale cut short would not match its log, and inflate a density."""
+    return where(u <= 87.0, exp(clamp(u, 87.0)), u * np.inf)
+
+
+@helper
 def add(array: Any, slot: int, value: Any) -> None:
     store(array, slot, load(array, slot) + value)
 

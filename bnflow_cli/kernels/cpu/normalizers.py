@@ -12,26 +12,21 @@ from numba.extending import overload
 
 from bnflow_cli.kernels import steps
 from bnflow_cli.kernels.cpu import integral, spline
-from bnflow_cli.kernels.cpu.lanes import HELPER, clamp, exp, helper, load, spread, store, total
-
-
-@helper
-def _exp(u: Any) -> Any:
-    return exp(clamp(u, 87.0))
+from bnflow_cli.kernels.cpu.lanes import HELPER, helper, load, spread, store, total, wide_exp
 
 
 class _Affine:
     @helper
     def apply(s: Any, w: Any, work: Any, c: int, node: int, x: Any) -> Any:
-        return load(work, c) + x * _exp(load(work, c + 1)), load(work, c + 1)
+        return load(work, c) + x * wide_exp(load(work, c + 1)), load(work, c + 1)
 
     @helper
     def undo(s: Any, w: Any, work: Any, c: int, node: int, y: Any) -> Any:
-        return (y - load(work, c)) * _exp(0.0 - load(work, c + 1))
+        return (y - load(work, c)) * wide_exp(0.0 - load(work, c + 1))
 
     @helper
     def pull(s: Any, w: Any, grad: Any, work: Any, c: int, node: int, x: Any, by_y: Any, by_log: Any) -> Any:
-        by_x = by_y * _exp(load(work, c + 1))
+        by_x = by_y * wide_exp(load(work, c + 1))
         store(work, c, by_y)
         store(work, c + 1, by_x * x + by_log)
         return by_x

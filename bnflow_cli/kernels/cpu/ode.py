@@ -198,7 +198,7 @@ def solve(f: Field, tolerance: float, by_row: bool, trace: bool, parameters: Ten
             _backward(f, row, work, *(table[at] for table in tables), steps, grad, by_x[at], by_context[at])
             return grad
 
-        most = max(np.count_nonzero(steps, axis=1).max() for steps in taken)
+        most = max(np.count_nonzero(steps, axis=1).max(initial=0) for steps in taken)
         first, *others = by_chunk(_slots(f, int(most)), len(y), backward)
         return torch.from_numpy(sum(others, first)), torch.from_numpy(by_x), torch.from_numpy(by_context)
 

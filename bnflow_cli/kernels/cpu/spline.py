@@ -16,6 +16,7 @@ from bnflow_cli.kernels.cpu.lanes import (
     sqrt,
     store,
     where,
+    wide_exp,
 )
 from bnflow_cli.kernels.steps import Spline
 
@@ -81,7 +82,7 @@ def _terms(z: Any, slope: Any, d0: Any, d1: Any) -> Any:
 
 @helper
 def _locate(s: Spline, work: Any, c: int, x: Any) -> Any:
-    scale = exp(clamp(load(work, c + 1), 87.0))
+    scale = wide_exp(load(work, c + 1))
     u = load(work, c) + x * scale
     inside = clamp(u, s.bound)
     k = _bin(s, work, c, inside, 0)
@@ -107,9 +108,9 @@ def undo(s: Spline, w: Any, work: Any, c: int, node: int, y: Any) -> Any:
     bulge = rise * (d0 + d1 - 2.0 * slope)
     a, b = height * (slope - d0) + bulge, height * d0 - bulge
     z = 2.0 * slope * rise / (b + sqrt(maximum(b * b + 4.0 * a * slope * rise, 0.0)))
-    beyond = exp(minimum(absolute(y - inside), 87.0)) - 1.0
+    beyond = wide_exp(absolute(y - inside)) - 1.0
     u = x0 + z * width + where(y > inside, beyond, 0.0) - where(inside > y, beyond, 0.0) + 0.0 * y
-    return (u - load(work, c)) * exp(clamp(0.0 - load(work, c + 1), 87.0))
+    return (u - load(work, c)) * wide_exp(0.0 - load(work, c + 1))
 
 
 @helper

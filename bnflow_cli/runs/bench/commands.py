@@ -1,6 +1,7 @@
 """Whole commands, each in a process of its own, beside a bare `import torch`."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -28,14 +29,10 @@ CPU = torch.device("cpu")
 Figures = dict[str, dict[str, Any]]
 
 
-def _python(folder: Path, *words: str) -> None:
-    done = subprocess.run(
-        [sys.executable, *words],
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-    )
+def _python(*words: str) -> None:
+    env = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+    quiet = subprocess.DEVNULL
+    done = subprocess.run([sys.executable, *words], env=env, stdin=quiet, stdout=quiet, stderr=subprocess.PIPE)
     if done.returncode:
         raise RunFailed(f"{' '.join(words)} failed: {done.stderr.decode(errors='replace').strip()}")
 
@@ -54,41 +51,46 @@ def _race(jobs: dict[str, Job]) -> Figures:
 
 
 def time_commands(data: Dataset, settings: Settings, rows: int) -> Iterator[tuple[str, Figures]]:
-    """Each command, and then the steps that `train` adds to its loop. The table has `rows` rows."""
+    """Each command on a table of `rows` rows, then the steps that `train` adds to its loop. @ is a scratch folder."""
     with tempfile.TemporaryDirectory() as name:
         folder, table = Path(name), data.splits.train[list(data.columns.names)]
         (folder / "graph.yaml").write_text(dump_spec(data.spec, include_data=False), encoding="utf-8")
         table.sample(rows, replace=True, random_state=0).to_csv(folder / "rows.csv", index=False)
-        train = f"train --graph graph.yaml --data rows.csv --model {settings.model} --task {settings.task} --results ."
+        own = (
+            f"--set {key}={value}" for key, value in settings.options.items() if value is not None and key != "backend"
+        )
+        stored = f"--results @ --device {settings.device}"
+        train = f"train --graph @graph.yaml --data @rows.csv --model {settings.model} --task {settings.task}"
         lines = {
-            "train --epochs 1": train + " --epochs 1" * bool(settings.entry.updates),
-            "invert": "invert latest --results .",
+            "train --epochs 1": " ".join([train, *own, stored]) + " --epochs 1" * bool(settings.entry.updates),
+            "invert": f"invert latest {stored}",
             "--help": "--help",
             "list": "list",
-            "graph": "graph graph.yaml",
-            f"report on {REPORTED_RUNS} runs": "report --all --results many",
-            "sample --n 10": "sample latest --n 10 --results .",
-            "sample --n 10 --backend reference": "sample latest --n 10 --backend reference --results .",
-            f"sample --n {rows}": f"sample latest --n {rows} --results .",
-            "score": "score latest --data rows.csv --results .",
+            "graph": "graph @graph.yaml",
+            f"report on {REPORTED_RUNS} runs": "report --all --results @many",
+            "sample --n 10": f"sample latest --n 10 {stored}",
+            "sample --n 10 --backend reference": f"sample latest --n 10 --backend reference {stored}",
+            f"sample --n {rows}": f"sample latest --n {rows} {stored}",
+            "score": f"score latest --data @rows.csv {stored}",
         }
-        jobs: dict[str, Job] = {
-            label: partial(_python, folder, "-m", "bnflow_cli", *line.split()) for label, line in lines.items()
+        words = {
+            label: [str(folder / w[1:]) if w[0] == "@" else w for w in line.split()] for label, line in lines.items()
         }
+        jobs: dict[str, Job] = {label: partial(_python, "-m", "bnflow_cli", *own) for label, own in words.items()}
         for label in list(jobs)[:2]:
             jobs[label]()
         run = store.latest_run(folder)
         _many_runs(run, folder / "many" / "runs")
-        figures = _race(jobs | {"import torch": partial(_python, folder, "-c", "import torch")})
+        figures = _race(jobs | {"import torch": partial(_python, "-c", "import torch")})
         yield from ((label, {"bnflow": figures[label], "import torch": figures["import torch"]}) for label in jobs)
 
-        path, model = folder / "rows.csv", Trained.load(run)
+        path, model = folder / "rows.csv", Trained.load(run, settings.device)
         readers = partial(read_table, path, data.columns.names, text=data.columns.text), partial(pd.read_csv, path)
         yield "read the table", _race(dict(zip(("bnflow", "pandas"), readers, strict=True)))
         steps: dict[str, Job] = {
             "evaluate the test rows": partial(model.objective.measures, model.test_rows),
             "save a run": lambda: store.save(folder / "saved", model.files()),
-            "load a run": partial(Trained.load, run),
+            "load a run": partial(Trained.load, run, settings.device),
         }
         yield from ((label, {"bnflow": own}) for label, own in _race(steps).items())
 

@@ -39,6 +39,9 @@ class Contest:
         self.models = {"bnflow": self._copy(self.options["backend"])}
         if self.options["backend"] == "fused":
             self.models["eager"] = self._copy("reference")
+        # A GNF's Newton iteration may diverge, so its exact inverse is timed, as its peers' is.
+        inverses = self.trained.inversion_case(self.rows[:1])[0].inverses
+        self._iterates = "newton" in inverses and not settings.model.startswith("gnf")
         if self.flow is not None:
             for name, flow in peers(settings.model, self.flow.wiring, self.options, unmasked_parameters(self.trained)):
                 self.models[name] = self._with_peer(flow)
@@ -100,7 +103,7 @@ class Contest:
         if operation in QUERIES:
             return self._query(operation, model.flow, rows)
         flow, x, context = model.inversion_case(self._draw(rows))
-        iteration = Iteration(NEWTON_STEPS) if "newton" in flow.inverses else None
+        iteration = Iteration(NEWTON_STEPS) if self._iterates else None
         return partial(flow.inverse, flow(x, context)[0], context, iteration)
 
     def _job(self, operation: str, name: str, rows: int) -> Job:
@@ -114,9 +117,12 @@ class Contest:
         if operation in QUERIES:
             answers = isinstance(flow, Factorised) or (isinstance(flow, Causal) and operation != "given")
             return answers and self.settings.task == "density"
+        if operation == "invert":
+            return not (self._iterates and isinstance(flow, Peer))
         return operation != "update" or self.settings.entry.updates > 0
 
     def _compiled(self, rows: int) -> Iterator[tuple[str, Entrant]]:
+        torch.compiler.reset()  # after eight variants of one function it would quietly run eagerly
         on_gpu = self.device.type == "cuda"
         ways = {"compiled": (False, "reduce-overhead" if on_gpu else "default")}
         for name, (capture, mode) in (ways | ({"compiled and captured": (True, "default")} if on_gpu else {})).items():

@@ -24,4 +24,4 @@ def random_network(size: str, seed: int) -> Spec:
         mean = " + ".join(f"{weight:.2f} * tanh({names[parent]})" for weight, parent in zip(weights, own, strict=True))
         document[name] = {"dist": f"laplace({mean or 0}, 0.4)", "latent": node < nodes // 3}
     with located(f"--random {size}"):
-        return spec_from_dict({"nodes": document}, name=f"random-{nodes}-{edges}")
+        return spec_from_dict({"nodes": document}, name=f"random-{nodes}-{edges}-seed{seed}")

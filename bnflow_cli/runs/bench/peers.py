@@ -84,12 +84,8 @@ class StrnnOde(Peer):
         return odeint(self.flow.odefunc.diffeq, y, ends, rtol=TIGHT_TOLERANCE, atol=TIGHT_TOLERANCE)[-1]
 
 
-def _family(wiring: Wiring) -> Tensor:
-    return wiring.adjacency() | torch.eye(wiring.size, wiring.size + wiring.context, dtype=torch.bool)
-
-
 def _zuko(library: str, kind: str, wiring: Wiring, options: Options, steps: int, hidden: list[int]) -> Peer:
-    own: dict[str, Any] = {"adjacency": _family(wiring), "hidden_features": hidden}
+    own: dict[str, Any] = {"adjacency": wiring.families(), "hidden_features": hidden}
     if kind == "NSF":
         own["bins"] = options["bins"]
     if kind == "UNAF":
@@ -113,7 +109,7 @@ def _strnn(kind: str, wiring: Wiring, options: Options, steps: int, hidden: list
     from strnn.models.discrete_flows import autoregressive_flow as strnn
 
     if kind == "CNF":
-        network = StrODENet(wiring.size, hidden, "tanh", "greedy", {}, _family(wiring).int().numpy())
+        network = StrODENet(wiring.size, hidden, "tanh", "greedy", {}, wiring.families().int().numpy())
         return StrnnOde(wiring, network, options["tolerance"])
 
     def step() -> Any:
@@ -157,7 +153,7 @@ def peers(model: str, wiring: Wiring, options: Options, parameters: int) -> Iter
 
     Every distinct set of parents needs a hidden unit, so on a large graph a peer may have more parameters.
     """
-    kind = NORMALIZERS.get(model)
+    kind = NORMALIZERS.get(model) if any(wiring.parents) else None  # they refuse a graph with no edges
     steps = options["blocks"] if model.startswith("gnf") else 1
     depth = 0 if model == "gaussian" else options.get("hidden_layers", 1)
     builders = {}

@@ -21,7 +21,7 @@ FIRST_ROWS, GROWTH = 100, 4
 LINEAR = 3
 PATIENCE = 5  # times the limit, for a contender's first call
 SHORTEST_TIMING = 0.02
-ROUNDS, ROUNDS_IF_SLOW, SLOW = 7, 3, 0.1
+ROUNDS, ROUNDS_IF_SLOW, SLOW = 7, 3, 0.05
 
 
 class Entrant(NamedTuple):
@@ -78,7 +78,7 @@ def within_limit(make: Maker, rows: int, limit: float, device: torch.device, com
     entrant, before = warmed(job, count, device), math.inf
     while entrant.rows < rows:
         whole = entrant.seconds * rows / entrant.rows
-        linear = entrant.seconds > LINEAR * before and entrant.seconds * GROWTH > min(limit, SLOW * GROWTH)
+        linear = entrant.seconds > LINEAR * before and entrant.seconds * GROWTH > min(limit, 1)
         if whole > limit and (linear or entrant.seconds > PATIENCE * limit):
             break
         count = rows if whole <= limit else min(rows, GROWTH * entrant.rows)

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from bnflow_cli.errors import InputError
@@ -38,3 +39,8 @@ class Condition(NamedTuple):
         if self.relation in _ORDERS:
             return isinstance(value, float) and _ORDERS[self.relation](value, float(self.text))
         return (value in map(_canonical, wanted)) == (self.relation != "!=")
+
+    def unmatched(self, values: Sequence[Any]) -> list[str]:
+        """The listed values that none of `values` is, which may be misspelt."""
+        listed = () if self.relation in _ORDERS else self.text.split(",")
+        return [text for text in listed if not any(map(Condition(self.name, "=", text).holds, values))]

@@ -55,6 +55,8 @@ def _summary(members: list[Member]) -> dict[str, Any]:
         log.warning(
             "%s on %s: the runs were inverted in different ways, and only %d alike are counted.", *named, studies[study]
         )
+    elif 0 < studies[study] < len(done):
+        log.warning("%s on %s: only %d of %d runs were inverted.", *named, studies[study], len(done))
     for name in (*FIGURES, *INVERSION, "nll_se", "excess_se"):
         counted = (member.figures or {} for member in done if name not in INVERSION or member.study == study)
         values = [figures[name] for figures in counted if name in figures]

@@ -67,7 +67,9 @@ def sections(summary: Summary) -> list[Section]:
             if "warmup" in first.members[0].settings
             else "density"
         )
-        rows = f"{first.members[0].rows[0]:,} training rows"
+        counts = sorted({group.members[0].rows[0] for group in groups})  # grf-markov also trains on rows with gaps
+        rows = " to ".join(f"{count:,}" for count in dict.fromkeys([counts[0], counts[-1]])) + " training rows"
+        rows += ", a quick trial" * str(first.get("train_id")).startswith("quick")
         titles.append(printable(f"{graphs}: {task}, {rows} {_words(first, summary.within)}".strip()))
     for number, (title, first) in enumerate(zip(list(titles), firsts, strict=True)):
         twins = [

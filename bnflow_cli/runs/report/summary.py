@@ -1,5 +1,6 @@
 """The report's table: a row for each group, or the groups laid out by a setting."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -80,7 +81,10 @@ class Summary:
         if "seed" in by:
             members = [member._replace(settings=member.settings | {"seed": member.seed}) for member in members]
         for own in (own for own in conditions if own.name not in OUTCOMES):
-            members = [m for m in members if own.holds(m.seed if own.name == "seed" else m.settings.get(own.name))]
+            values = [member.seed if own.name == "seed" else member.settings.get(own.name) for member in members]
+            members = [member for member, value in zip(members, values, strict=True) if own.holds(value)]
+            if members and (absent := own.unmatched(values)):
+                logging.getLogger("bnflow").warning("--where: no run has %s=%s.", own.name, absent[0])
         groups = grouped(members, [*by, *within] if by else None)
         for rivals in comparisons(groups, within):
             mark_best(rivals)
@@ -126,6 +130,10 @@ class Summary:
         value = value and _known("--value", [value], (*FIGURES, *INVERSION, "gap"))[0]
         others = [name for name in self.settings_shown if name not in keys]
         fixed = [name for name in ALWAYS_SHOWN if name in others and len({g.get(name) for g in groups}) > 1]
+        # A row's cells may differ in their rows only as its settings say.
+        said = ["graph", "task", "train_size", "split_seed"]
+        fixed += telling(groups, [name for name in COMPARABLE if name not in (*said, *keys)], said)
+        others = list(dict.fromkeys([*others, *fixed]))
         fixed += telling(groups, [name for name in others if name not in fixed], [*keys, *fixed])
         lines, titles = defaultdict(list), {}
         for group in groups:

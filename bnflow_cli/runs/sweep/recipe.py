@@ -27,6 +27,7 @@ READING = ("graph", *TABLES, "adjacency", *LISTS, *MAPPINGS)
 SETTINGS = (*(name for name in Settings.model_fields if name not in ("options", "learning")), *FLAGS, "backend")
 LEARNING = tuple(Learning.model_fields)
 DIRECTIONS = ("choose", "then", "supply", "optional")
+STEPS = {"invert": ("method", "alpha", "rows"), "latents": ("mi",)}
 # Validation losses compare only on the same rows, by the same measure.
 NEVER_CHOSEN = (*READING, "task", "seed", "split_seed", "train_size", "iw_samples")
 _RANGE = re.compile(r"[\d.]+(:[\d.]+){1,2}")
@@ -157,6 +158,10 @@ class Recipe:
                         raise InputError(f"{min(options.keys() & LEARNING)} needs 'structure: learned'.")
                     seeds = parse_seeds(",".join(_texts(options.pop("seed", "0"), "seed")), "seed")
                     directions = _directions({key: options.pop(key) for key in DIRECTIONS if key in options}, options)
+                    for (key, name), (step, given) in product(changes.items(), directions["then"].items()):
+                        if name in STEPS.get(step, ()):
+                            given[name] = overrides[key]
+                            unused.pop(key, None)
                     yield (
                         part,
                         {key: _values(key, _known(entry, key, value)) for key, value in options.items()},
