@@ -19,6 +19,7 @@ from bnflow_cli.models.sccnf import TIGHT_TOLERANCE
 from bnflow_cli.models.wiring import Wiring
 
 LIBRARIES = ("zuko", "causalflows", "strnn")
+MOST_GREEDY_NODES = 200  # on more, strnn's own way to make masks takes minutes
 # No peer has a residual flow. Their affine flows, which are their fastest, stand in.
 NORMALIZERS = {
     **dict.fromkeys(("gaussian", "grf", "grf-plus", "grf-markov", "gnf-a"), "MAF"),
@@ -108,8 +109,9 @@ def _strnn(kind: str, wiring: Wiring, options: Options, steps: int, hidden: list
     from strnn.models.continuous_flows import StrODENet
     from strnn.models.discrete_flows import autoregressive_flow as strnn
 
+    masks = "greedy" if wiring.size <= MOST_GREEDY_NODES else "zuko"
     if kind == "CNF":
-        network = StrODENet(wiring.size, hidden, "tanh", "greedy", {}, wiring.families().int().numpy())
+        network = StrODENet(wiring.size, hidden, "tanh", masks, {}, wiring.families().int().numpy())
         return StrnnOde(wiring, network, options["tolerance"])
 
     def step() -> Any:
@@ -119,7 +121,7 @@ def _strnn(kind: str, wiring: Wiring, options: Options, steps: int, hidden: list
             normalizer = strnn.MonotonicNormalizer(layers, conditions, options["quadrature"], "CCParallel")
         parents = wiring.adjacency().int().numpy()
         return strnn.AutoregressiveFlowStep(
-            strnn.StrNNConditioner(wiring.size, hidden, conditions, "relu", parents, "greedy", {}), normalizer
+            strnn.StrNNConditioner(wiring.size, hidden, conditions, "relu", parents, masks, {}), normalizer
         )
 
     return Strnn(wiring, strnn.AutoregressiveFlow([step() for _ in range(steps)], permute=False))
