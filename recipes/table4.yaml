@@ -5,6 +5,7 @@ about: "Table 4: five VAEs, on few rows and on all"
 model: [vae, vae-iaf-maf, siren-vae]
 train-size: [2G, default]
 warmup: none
+lr: 0.001  # of the paper's two rates, the better by validation loss in a short trial; at 0.01 most latents collapse
 seed: 0:4
 per-model:
   siren-vae:

@@ -194,6 +194,7 @@ def test_a_fused_update_has_the_references_loss_and_gradient(entry, task, change
         options = entry.resolve(small(entry, **changes), backend)
         objective = shaken(build_objective(entry, task, options, spec, spec.dag, data.columns), 0.1).to(device).train()
         objective.begin_warmup(1, 6)
+        objective.noise = lambda x: torch.randn(len(x), 2, generator=torch.Generator().manual_seed(0)).to(device)
         found.append(objective.gradient(rows) if backend == "fused" else objective.autograd_gradient(rows))
     for ours, expected in zip(*found, strict=True):
         torch.testing.assert_close(ours, expected, atol=1e-4 * expected.abs().max().item(), rtol=1e-3)

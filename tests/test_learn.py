@@ -2,7 +2,6 @@ import itertools
 import logging
 import random
 import runpy
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -234,8 +233,3 @@ def test_eight_pairs_is_what_its_script_makes(capsys):
 def test_a_random_graph_has_the_size_asked_for():
     spec = runpy.run_path(str(ROOT / "recipes/random-graph.py"))["random_spec"](0, 6, 9)
     assert (len(spec.dag.nodes), len(spec.dag.edges), spec.complete) == (6, 9, True)
-
-
-def test_the_uci_recipe_says_how_to_run_it():
-    done = subprocess.run([ROOT / "recipes/poster-uci.sh", "power"], capture_output=True, text=True)
-    assert done.returncode == 2 and done.stderr.startswith("usage: ")

@@ -76,7 +76,9 @@ def command(
         int | None, option("N", "Epochs without gain until plateau cuts the rate, or cosine stops.")
     ] = None,
     batch_size: Annotated[int | None, option("N", "Default: 100.")] = None,
-    lr: Annotated[float | None, option("RATE", "The starting learning rate. Default: 0.01.")] = None,
+    lr: Annotated[
+        float | None, option("RATE", "The starting learning rate. Default: 0.01; for vae and vae-iaf-maf, 0.001.")
+    ] = None,
     weight_decay: Annotated[float | None, option("X", "Adam's L2 penalty. Default: 0.")] = None,
     seed: Annotated[str, option("SEEDS", "3, or 0,2 or 0:4: a run for each. Default: 0.")] = "0",
     device: Device = "cpu",

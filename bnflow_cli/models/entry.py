@@ -64,7 +64,8 @@ class Model:
     tasks: tuple[str, ...] = ("density",)
     options: Mapping[str, Option] = field(default_factory=dict)
     updates: int = 10_000
-    ramp: int = 0  # the first updates, over which the learning rate rises
+    rate: float = 0.01  # the usual learning rate
+    ramp: int = 0  # the first updates, over which the learning rate rises if there are several blocks
     fused: Callable[[Mapping[str, Any]], bool] = lambda options: False
     follows_graph: bool = True
     infers_positive: bool = False  # takes the log of positive, skewed columns

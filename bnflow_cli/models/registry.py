@@ -92,10 +92,10 @@ MODELS = dict([
            options=SIREN | DECAY | DEEP_KL,
            updates=30_000, fused=_always, latent=True),
     _entry("vae", "VAE with independent latents", "vae:build_plain", "all",
-           options=VAE | DREG, updates=30_000, fused=_always, latent=True, follows_graph=False),
+           options=VAE | DREG, updates=30_000, rate=0.001, fused=_always, latent=True, follows_graph=False),
     _entry("vae-iaf-maf", "VAE with an IAF posterior and a MAF prior", "vae:build_autoregressive", "all",
            options=VAE | {"blocks": Option(3, "steps in each of the two flows", high=100)},
-           updates=30_000, fused=_always, latent=True, follows_graph=False),
+           updates=30_000, rate=0.001, fused=_always, latent=True, follows_graph=False),
 ])
 # fmt: on
 

@@ -61,7 +61,7 @@ def _train(model: Trained, data: Dataset, history: History, label: str) -> None:
     schedule = make_schedule(
         settings.schedule, settings.lr, settings.epochs, settings.patience, per_epoch, settings.entry.updates
     )
-    ramped = Ramped(schedule, settings.entry.ramp) if settings.entry.ramp else schedule
+    ramped = Ramped(schedule, settings.entry.ramp) if settings.entry.ramp and model.options["blocks"] > 1 else schedule
     fit(objective, train, valid, widths, ramped, settings.batch_size, settings.weight_decay, history, label)
 
 

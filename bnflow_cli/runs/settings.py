@@ -75,7 +75,7 @@ def make_settings(model: str, own: dict[str, Any], given: dict[str, Any]) -> Set
         if name in LOOP_OPTIONS and not entry.updates:
             raise InputError(f"{flag(name)}: the model {model} is fitted in closed form, and does not use it.")
     try:
-        settings = Settings(model=model, options=entry.resolve(own, backend), **given)
+        settings = Settings(model=model, options=entry.resolve(own, backend), **{"lr": entry.rate} | given)
     except ValidationError as error:
         problem = error.errors()[0]
         expected = problem["msg"].removeprefix("Input ")
