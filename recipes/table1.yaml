@@ -13,8 +13,13 @@ parts:
       gnf-m: {blocks: 2}  # as the paper's small one; a single step falls a nat short
   density:
     graph: [tree, protein, ecoli]
+  circuit-inference:
+    graph: arithmetic-circuit
+    task: inference
+    per-model:
+      grf: {lr: [0.01, 0.001], choose: lr}  # at 0.01 a deep one often settles in a false mode
   inference:
-    graph: [arithmetic-circuit, tree, ecoli]
+    graph: [tree, ecoli]
     task: inference
   mehra:
     graph: mehra

@@ -60,6 +60,10 @@ def cell_text(mean: Any, sd: Any, best: Any = False, paper: Any = None) -> str:
     )
 
 
+def _cell_columns(title: str, as_text: bool) -> list[str]:
+    return [title] if as_text else [title, *(f"{title}_{suffix}" for suffix in BESIDE)]
+
+
 @dataclass
 class Summary:
     groups: list[Group]
@@ -143,7 +147,7 @@ class Summary:
                 for name in keys
                 for own in [group.get(name)]
             )
-            titles[group] = " ".join(named)
+            titles[group] = (title := " ".join(named)) + "_" * (title in (*others, "failed"))
         varying = [
             n for n in others if n not in HASHES and any(len({g.get(n) for g in line}) > 1 for line in lines.values())
         ]
@@ -158,12 +162,13 @@ class Summary:
                 )
             row |= {"failed": sum(group.row["failed"] for group in line)}
             for group in line:
-                name, title = value or group.loss, titles[group] + "_" * (titles[group] in row)
+                name = value or group.loss
                 ranked = group.row["best"] and name in (group.loss, "nll_z", "excess", "gap")
                 cell = group.get(name), group.get(f"{name}_sd"), group.row["seeds"], ranked, group.get(f"paper_{name}")
-                columns = [title] if as_text else [title, *(f"{title}_{suffix}" for suffix in BESIDE)]
+                columns = _cell_columns(titles[group], as_text)
                 row |= zip(columns, [cell_text(*cell[:2], *cell[3:])] if as_text else cell, strict=True)
             rows.append(row)
         table = pd.DataFrame(rows + [{"failed": 1}] * len(self.damaged), dtype=object)
-        cells = [name for name in table.columns if name not in (*settings, "failed")]
+        ordered = (titles[group] for group in sorted(groups, key=lambda group: [_rank(group.get(key)) for key in keys]))
+        cells = [name for title in dict.fromkeys(ordered) for name in _cell_columns(title, as_text)]
         return pd.concat([table[settings], table[[*cells, "failed"]].convert_dtypes()], axis="columns")
