@@ -19,8 +19,7 @@ table3() {
     run table8 --set seed=0
 }
 table4() {
-    run table4 --jobs 2 --only train-size=2G
-    run table4 --jobs 2 --only train-size=default --set seed=0:1
+    run table4 --jobs 2 --set seed=0:1
 }
 protein() { for budget in small large; do train grf "${protein[@]}" --budget $budget; done; }
 flows() {
