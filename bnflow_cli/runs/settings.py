@@ -74,8 +74,9 @@ def make_settings(model: str, own: dict[str, Any], given: dict[str, Any]) -> Set
             raise InputError(f"unknown option {name!r}.{did_you_mean(name, [*Settings.model_fields, *FLAGS])}")
         if name in LOOP_OPTIONS and not entry.updates:
             raise InputError(f"{flag(name)}: the model {model} is fitted in closed form, and does not use it.")
+    given.setdefault("lr", entry.rate)
     try:
-        settings = Settings(model=model, options=entry.resolve(own, backend), **{"lr": entry.rate} | given)
+        settings = Settings(model=model, options=entry.resolve(own, backend), **given)
     except ValidationError as error:
         problem = error.errors()[0]
         expected = problem["msg"].removeprefix("Input ")
