@@ -46,10 +46,3 @@ def guarded(cell: str) -> str:
 
 def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell, 1) else cell
-
-
-def number_text(value: float) -> str:
-    """For reading, not for further use."""
-    if float(value).is_integer() and abs(value) < 1e15:
-        return f"{value:.0f}"
-    return f"{value:.3f}" if 0.01 <= abs(value) < 1e15 else f"{value:.3g}"

@@ -84,9 +84,7 @@ def test_a_built_in_recipe_is_valid(name, tmp_path, monkeypatch):
     for table in {cell.options[key] for cell in cells for key in ("data", "test") if key in cell.options}:
         rows.to_csv(table, index=False)
     planned = bnflow_cli.run(name, dry_run=True)
-    expected = sum(
-        len(cell.seeds) for cell in cells if name != "study" or not _settings(cell.options, False).entry.latent
-    )
+    expected = sum(len(cell.seeds) for cell in cells if name != "study" or not _settings(cell.options).entry.latent)
     assert len(planned) == planned["run"].nunique() == expected
     assert (planned["status"] == "planned").all() and not (tmp_path / "results").exists()
 

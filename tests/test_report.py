@@ -172,7 +172,7 @@ def test_every_published_figure_has_its_graph_and_its_recipe():
     made = set()
     for name in (*(f"table{n}" for n in (1, 2, 4, 5, 9, 10, 11)), "poster-prescribed", "poster-uci"):
         for cell in Recipe.load(name).cells({}):
-            settings = _settings(cell.options, False).model_dump()
+            settings = _settings(cell.options).model_dump()
             made.add(papers._key(settings | settings["options"], cell.options.get("graph", cell.part)))
     assert made >= papers.published().keys()
 

@@ -11,7 +11,7 @@ import typer
 
 from bnflow_cli.cli.options import Formats
 from bnflow_cli.errors import RunFailed
-from bnflow_cli.text import FORMULA, guarded, number_text, printable
+from bnflow_cli.text import FORMULA, guarded, printable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -27,7 +27,11 @@ def _cell(value: Any) -> str:
 
     if pd.isna(value):
         return ""
-    return number_text(value) if isinstance(value, float) else printable(str(value))
+    if not isinstance(value, float):
+        return printable(str(value))
+    if value.is_integer() and abs(value) < 1e15:
+        return f"{value:.0f}"
+    return f"{value:.3f}" if 0.01 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def _terminal(chunks: "Iterable[DataFrame]", shown: Sequence[str] | None, hidden: Sequence[str]) -> None:

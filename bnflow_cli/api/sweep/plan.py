@@ -74,15 +74,16 @@ def _as_text(key: str, given: Any) -> Any:
     return [part for text in texts for part in ([text] if whole or os.path.exists(text) else text.split(","))]  # noqa: PTH110
 
 
-def _settings(options: dict[str, Any], quick: bool) -> Settings:
+def _settings(options: dict[str, Any]) -> Settings:
     given = {key: value for key, value in options.items() if value is not None and key not in READING}
     learning = {key: given.pop(key) for key in LEARNING if key in given}
     common = {key: given.pop(key) for key in SETTINGS if key in given}
     if common.get("structure") == "learned":
         common |= {"structure": None, "learning": {"learn": "search"} | learning}
-    settings = make_settings(common.pop("model"), given, common)
-    if not quick:
-        return settings
+    return make_settings(common.pop("model"), given, common)
+
+
+def _shortened(settings: Settings) -> Settings:
     brief = settings.learning and settings.learning.model_copy(update={"effort": QUICK_EFFORT})
     # At the full rate, Adam's first few steps overshoot.
     loop = {"epochs": QUICK_EPOCHS, "lr": settings.lr / 10} if settings.entry.updates else {}
@@ -193,14 +194,15 @@ def plan(recipe: Recipe, overrides: Mapping[str, Any], only: Mapping[str, Any], 
     changes, checked = {key: _as_text(key, value) for key, value in overrides.items()}, []
     for cell in recipe.cells(changes):
         with located(recipe.place(cell.part)):
-            checked.append((cell, _settings(cell.options, False)))
-    cells = [cell for cell, _ in _kept(recipe, checked, only)]
+            checked.append((cell, _settings(cell.options)))
+    checked = _kept(recipe, checked, only)
+    cells = [cell for cell, _ in checked]
     keys = dict.fromkeys(key for cell in cells for key in cell.options if key not in (*LISTS, *MAPPINGS))
     varying = [key for key in keys if len({cell.options.get(key) for cell in cells}) > 1]
     datasets, named, requests = _Datasets(quick), {value for own in changes.values() for value in own}, []
     skipped: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)  # the models, by part and reason
-    for cell, contest in zip(cells, _contests(cells), strict=True):
-        options, settings, then = cell.options, _settings(cell.options, quick), cell.directions["then"]
+    for (cell, full), contest in zip(checked, _contests(cells), strict=True):
+        options, settings, then = cell.options, _shortened(full) if quick else full, cell.directions["then"]
         with located(recipe.place(cell.part)):
             if reason := _absence(cell, named):
                 skipped[cell.part, reason] = {}
