@@ -9,7 +9,7 @@ register(
     Model(
         "zuko-nsf",
         "zuko's NSF, with its default sizes",
-        "bnflow_cli.runs.peers:nsf",
+        "bnflow_cli.benchmarks.peers:nsf",
         reach="all",  # zuko gives the log-determinant whole, not node by node
         options={
             "blocks": Option(3, "transforms"),

@@ -48,6 +48,14 @@ def own_results_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("BNFLOW_RESULTS", str(tmp_path / "results"))
 
 
+@pytest.fixture(autouse=True)
+def messages_name_flags(monkeypatch):
+    """Most tests call the library and check the message that a command would print."""
+    from bnflow_cli.cli.flags import as_flag
+
+    monkeypatch.setattr("bnflow_cli.shared.spelling", as_flag)
+
+
 @pytest.fixture
 def shell(tmp_path):
     """Runs a command line with the installed `bnflow`, in an empty folder."""

@@ -6,11 +6,11 @@ import pytest
 import torch
 
 import bnflow_cli
+from bnflow_cli.benchmarks import timing
+from bnflow_cli.benchmarks.networks import random_network
+from bnflow_cli.benchmarks.peers import peers, unmasked_parameters
 from bnflow_cli.models.registry import MODELS
 from bnflow_cli.models.wiring import Wiring
-from bnflow_cli.runs.bench import timing
-from bnflow_cli.runs.bench.networks import random_network
-from bnflow_cli.runs.bench.peers import peers, unmasked_parameters
 
 CPU = torch.device("cpu")
 

@@ -183,7 +183,7 @@ def test_an_installed_package_can_offer_a_model(shell, tmp_path):
     (tmp_path / "extra-1.dist-info").mkdir()
     (tmp_path / "extra-1.dist-info/METADATA").write_text("Name: extra\nVersion: 1\n")
     (tmp_path / "extra-1.dist-info/entry_points.txt").write_text("[bnflow.models]\ntwin = extra:TWIN\n")
-    builder = "bnflow_cli.models.gaussian:build"
+    builder = "bnflow_cli.models.families.gaussian:build"
     (tmp_path / "extra.py").write_text(
         f"from bnflow_cli import Model\nTWIN = Model('twin', '', '{builder}', 'parents', updates=0)"
     )

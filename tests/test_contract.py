@@ -15,8 +15,8 @@ from bnflow_cli.graph.spec import spec_from_dict
 from bnflow_cli.models.flow import Factorised
 from bnflow_cli.models.registry import all_models
 from bnflow_cli.models.wiring import Wiring
-from bnflow_cli.runs.dataset import prepare
-from bnflow_cli.runs.settings import make_settings
+from bnflow_cli.training.dataset import prepare
+from bnflow_cli.training.settings import make_settings
 from bnflow_cli.training.tasks import build_objective
 
 SMALL = {"blocks": 2, "width": 14, "tolerance": 1e-6}

@@ -17,10 +17,10 @@ import pandas as pd
 import pytest
 
 import bnflow_cli
-from bnflow_cli.cli.options import Formats
 from bnflow_cli.cli.output import FAST_CSV_CELLS, emit
+from bnflow_cli.cli.shared import Formats
 from bnflow_cli.errors import InputError, RunFailed
-from bnflow_cli.runs import store
+from bnflow_cli.store import runs as store
 
 # Runs the command, which signals itself at the nth call of a function. That needs no timing.
 SIGNALLED = """
@@ -92,7 +92,7 @@ def test_a_full_disk(finished, monkeypatch, room, error):
 
 
 def test_an_unwritable_store_is_found_before_training(tmp_path, monkeypatch):
-    monkeypatch.setattr("bnflow_cli.runs.fitting.make_run", pytest.fail)
+    monkeypatch.setattr("bnflow_cli.fitting.make_run", pytest.fail)
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=r"cannot write there.*--results"):
         bnflow_cli.train("tree", "gaussian", results=tmp_path / "file")

@@ -8,7 +8,7 @@ from conftest import random_wiring
 from bnflow_cli.kernels import adam, fused, reference
 from bnflow_cli.kernels.layout import ACTIVATIONS, Layout, Unit
 from bnflow_cli.kernels.roots import Iteration, solve_increasing
-from bnflow_cli.models.grf import graph_units
+from bnflow_cli.models.families.grf import graph_units
 from bnflow_cli.models.registry import MODELS
 from bnflow_cli.training.density import Density
 from bnflow_cli.training.update import Captured, Update

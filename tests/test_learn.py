@@ -11,13 +11,13 @@ import torch
 
 import bnflow_cli
 from bnflow_cli import InputError
-from bnflow_cli.api import learning
+from bnflow_cli.api import learn as learning
+from bnflow_cli.discovery import learner, poster, search
+from bnflow_cli.discovery.edges import parse_edges
+from bnflow_cli.discovery.mixtures import Lines, MixtureDensity
+from bnflow_cli.discovery.orders import Orders
+from bnflow_cli.discovery.problem import Knowledge, normal_scores
 from bnflow_cli.graph.spec import load_spec
-from bnflow_cli.training.structure import learner, poster, search
-from bnflow_cli.training.structure.edges import parse_edges
-from bnflow_cli.training.structure.mixtures import Lines, MixtureDensity
-from bnflow_cli.training.structure.orders import Orders
-from bnflow_cli.training.structure.problem import Knowledge, normal_scores
 
 ROOT = Path(__file__).parent.parent
 METHODS = [{"method": "search"}, {"method": "poster", "normalizer": "affine"}]

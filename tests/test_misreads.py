@@ -6,9 +6,9 @@ import pytest
 
 import bnflow_cli
 from bnflow_cli.data.tables import Table, read_table
+from bnflow_cli.discovery.table import column_names, usable_columns
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.spec import load_spec
-from bnflow_cli.training.structure.table import column_names, usable_columns
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ import pytest
 
 import bnflow_cli
 from bnflow_cli import InputError
-from bnflow_cli.api.sweep.plan import _settings, plan
-from bnflow_cli.runs.sweep.recipe import RECIPE_FOLDER, Recipe, builtin_recipes
+from bnflow_cli.sweeps.plan import _settings, plan
+from bnflow_cli.sweeps.recipe import RECIPE_FOLDER, Recipe, builtin_recipes
 
 BNFLOW = Path(sys.executable).with_name("bnflow")
 SMALL = "graph: tree\nmodel: grf\nblocks: 2\nepochs: 2\ntrain-size: 300\n"
@@ -26,7 +26,7 @@ import bnflow_cli
 
 def stall(wiring, options):
     import torch
-    from bnflow_cli.models.gaussian import LinearGaussian
+    from bnflow_cli.models.families.gaussian import LinearGaussian
 
     mark = pathlib.Path(os.environ.get("STALLED", "."))
     if torch.initial_seed() == 1 and not mark.exists():

@@ -12,9 +12,9 @@ import safetensors.numpy
 import bnflow_cli
 from bnflow_cli import InputError
 from bnflow_cli.graph.spec import load_spec
-from bnflow_cli.runs.dataset import graph_id
-from bnflow_cli.runs.report import papers
-from bnflow_cli.runs.sweep.recipe import Recipe
+from bnflow_cli.reports import papers
+from bnflow_cli.sweeps.recipe import Recipe
+from bnflow_cli.training.dataset import graph_id
 
 ROWS = 400
 
@@ -167,7 +167,7 @@ def test_the_papers_figure_stands_only_beside_its_own_setting(fake):
 
 def test_every_published_figure_has_its_graph_and_its_recipe():
     assert {graph_id(load_spec(own.name)): own for own in papers.BENCHMARKS.values()} == papers.BENCHMARKS
-    from bnflow_cli.api.sweep.plan import _settings
+    from bnflow_cli.sweeps.plan import _settings
 
     made = set()
     for name in (*(f"table{n}" for n in (1, 2, 4, 5, 9, 10, 11)), "poster-prescribed", "poster-uci"):

@@ -14,7 +14,7 @@ from test_contract import SPEC, small
 
 import bnflow_cli
 from bnflow_cli.models.registry import MODELS
-from bnflow_cli.runs.store import FORMAT
+from bnflow_cli.store.runs import FORMAT
 
 HERE = Path(__file__).parent
 

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from bnflow_cli.data import sources
+from bnflow_cli.data.reading import sources
 from bnflow_cli.data.tables import MissingColumns, Table, read_chunks, read_table
 from bnflow_cli.errors import InputError
 

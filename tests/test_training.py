@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import bnflow_cli
 from bnflow_cli.graph.spec import load_spec
 from bnflow_cli.kernels import reference
-from bnflow_cli.models.grf import graph_units
+from bnflow_cli.models.families.grf import graph_units
 from bnflow_cli.models.mlp import masked_mlp, mlp_size
 from bnflow_cli.models.normalizers import Monotonic, Spline, clenshaw_curtis
 from bnflow_cli.models.registry import MODELS

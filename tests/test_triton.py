@@ -11,7 +11,7 @@ from bnflow_cli.graph.spec import builtin_names, load_spec
 from bnflow_cli.kernels import fused
 from bnflow_cli.kernels.layout import Layout, Unit
 from bnflow_cli.kernels.roots import Iteration
-from bnflow_cli.models.grf import graph_units
+from bnflow_cli.models.families.grf import graph_units
 from bnflow_cli.models.wiring import Wiring
 
 triton = pytest.importorskip("triton")

@@ -6,11 +6,11 @@ import torch
 from test_contract import DAG, SPEC, shaken
 
 import bnflow_cli
-from bnflow_cli.analysis.information import mutual_information
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.latent_variants import with_latent_structure
 from bnflow_cli.graph.spec import load_spec
 from bnflow_cli.models.registry import MODELS
+from bnflow_cli.studies.information import mutual_information
 from bnflow_cli.training.autoencoding import Autoencoding, warmed_latents
 
 FACTOR = {

@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from bnflow_cli.data.sources import Source, Table, column_names, na_codes
+from bnflow_cli.data.reading.sources import Source, Table, column_names, na_codes
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.spec import Spec, load_spec, spec_from_dict
-from bnflow_cli.runs.store import PathLike, Run, all_runs, find_run
+from bnflow_cli.store.runs import PathLike, Run, all_runs, find_run
 
 Graph = PathLike | Mapping[str, Any] | Spec
 # A run's folder, its name in the store or "latest"; several of those; or a table with a `run` column.

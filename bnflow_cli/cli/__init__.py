@@ -9,8 +9,9 @@ import sys
 
 import typer
 
-from bnflow_cli import progress
-from bnflow_cli.cli import bench, graph, invert, latents, learn, listing, query, report, run, sample, score, train
+from bnflow_cli import options, progress
+from bnflow_cli.cli import bench, catalogue, graph, invert, latents, learn, query, report, run, sample, score, train
+from bnflow_cli.cli.flags import as_flag
 from bnflow_cli.errors import InputError, RunFailed
 from bnflow_cli.text import printable
 
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (train, invert, report, sample, score, latents, query, learn, run, graph, listing, bench):
+for module in (train, invert, report, sample, score, latents, query, learn, run, graph, catalogue, bench):
     app.command(module.NAME)(module.command)
 
 
@@ -58,6 +59,7 @@ def main() -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     progress.enabled = True
+    options.spelling = as_flag
     # Collecting among the million objects that torch and numba import takes a fifth of a short command's time.
     gc.set_threshold(50_000, 20, 100)
     status = _run(log)

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import Device, Format, Plugins, Set, option, pairs
 from bnflow_cli.cli.output import emit
+from bnflow_cli.cli.shared import Device, Format, Plugins, Set, option, pairs
 
 NAME = "bench"
 SHOWN = ("graph", "model", "operation", "rows", "contender", "ms", "ms_q25", "ms_q75", "ratio", "timed_rows")
@@ -37,6 +37,6 @@ def command(
     arguments = {
         name: value for name, value in locals().items() if value is not None and name not in ("own", "plugin", "style")
     }
-    from bnflow_cli.api.speed import bench_chunks
+    from bnflow_cli.api.bench import bench_chunks
 
     emit(bench_chunks(**arguments, options=pairs(own, "--set")), style, SHOWN)

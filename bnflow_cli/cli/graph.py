@@ -2,8 +2,8 @@ from typing import Annotated, Any
 
 import typer
 
-from bnflow_cli.cli.options import Adjacency, DropEdges, Format, pairs
 from bnflow_cli.cli.output import emit
+from bnflow_cli.cli.shared import Adjacency, DropEdges, Format, pairs
 from bnflow_cli.errors import InputError
 
 NAME = "graph"
@@ -34,7 +34,7 @@ def command(
     style: Format = None,
 ) -> None:
     """Check, show, convert, draw or compare a graph, or simulate rows from it."""
-    from bnflow_cli.api import graphs
+    from bnflow_cli.api import graph as graphs
 
     if rename and compare is None:
         raise InputError("--rename pairs up the nodes of two graphs, so it needs --compare.")

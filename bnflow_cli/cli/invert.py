@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import All, Backend, Device, Format, Plugins, Results, RunNames, chosen_runs
 from bnflow_cli.cli.output import emit, without_lone_run
+from bnflow_cli.cli.shared import All, Backend, Device, Format, Plugins, Results, RunNames, chosen_runs
 
 NAME = "invert"
 
@@ -26,7 +26,7 @@ def command(
     style: Format = None,
 ) -> None:
     """Measure the accuracy and time of inversion, a row per method and step size."""
-    from bnflow_cli.api.inversion import invert, parse_options
+    from bnflow_cli.api.invert import invert, parse_options
 
     parse_options(method, alpha)  # before waiting on a pipe
     table = invert(

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import (
+from bnflow_cli.cli.output import emit, without_lone_run
+from bnflow_cli.cli.shared import (
     All,
     Device,
     Format,
@@ -16,7 +17,6 @@ from bnflow_cli.cli.options import (
     chosen_runs,
     table_file,
 )
-from bnflow_cli.cli.output import emit, without_lone_run
 
 NAME = "latents"
 
@@ -36,7 +36,7 @@ def command(
     style: Format = None,
 ) -> None:
     """Show how much each latent is used, or infer the latents of a file's rows."""
-    from bnflow_cli.api.latent import latents
+    from bnflow_cli.api.latents import latents
 
     table = latents(
         chosen_runs(runs, every, tables=[data]),

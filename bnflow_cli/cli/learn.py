@@ -1,7 +1,7 @@
 from typing import Annotated
 
-from bnflow_cli.cli.options import Adjacency, DropEdges, Format, Header, Na, Rename, option, pairs
 from bnflow_cli.cli.output import emit
+from bnflow_cli.cli.shared import Adjacency, DropEdges, Format, Header, Na, Rename, option, pairs
 
 NAME = "learn"
 SHOWN = ("method", "min_gain", "l1", "edges", "val_nll", "nll", "nll_se", "seconds", "chosen")
@@ -43,7 +43,7 @@ def command(
 ) -> None:
     """Learn a graph from a table, and write it as a spec."""
     arguments = {name: value for name, value in locals().items() if value is not None and name != "style"}
-    from bnflow_cli.api.learning import learn
+    from bnflow_cli.api.learn import learn
 
     arguments |= {"types": pairs(types, "--type"), "rename": pairs(rename, "--rename")}
     emit(learn(**arguments), style, SHOWN)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from bnflow_cli.cli.options import Formats
+from bnflow_cli.cli.shared import Formats
 from bnflow_cli.errors import RunFailed
 from bnflow_cli.text import FORMULA, guarded, printable
 

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import (
+from bnflow_cli.cli.output import emit, without_lone_run
+from bnflow_cli.cli.shared import (
     All,
     Device,
     Format,
@@ -16,7 +17,6 @@ from bnflow_cli.cli.options import (
     chosen_runs,
     table_file,
 )
-from bnflow_cli.cli.output import emit, without_lone_run
 
 NAME = "query"
 
@@ -55,7 +55,7 @@ def command(
     style: Format = None,
 ) -> None:
     """Answer what-if questions: interventions, conditionals, counterfactuals and imputation."""
-    from bnflow_cli.api.questions import query
+    from bnflow_cli.api.query import query
 
     rows = table_file(impute if counterfactual is None else counterfactual, rename, na, columns)
     table = query(

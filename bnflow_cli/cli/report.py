@@ -2,8 +2,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bnflow_cli.cli.options import All, Format, Formats, Results, RunNames, chosen_runs, option
 from bnflow_cli.cli.output import chosen_style, emit
+from bnflow_cli.cli.shared import All, Format, Formats, Results, RunNames, chosen_runs, option
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -62,7 +62,7 @@ def command(
     arguments = {
         name: own for name, own in locals().items() if own is not None and name not in ("runs", "every", "style")
     }
-    from bnflow_cli.api.reporting import report
+    from bnflow_cli.api.report import report
 
     as_text = chosen_style(style) not in (Formats.csv, Formats.jsonl)
     table = report(chosen_runs(runs, every, all_by_default=True), as_text=as_text, **arguments)

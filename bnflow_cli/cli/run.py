@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import Format, Plugins, Results, option
 from bnflow_cli.cli.output import emit
+from bnflow_cli.cli.shared import Format, Plugins, Results, option
 from bnflow_cli.errors import InputError
 
 NAME = "run"
@@ -40,8 +40,8 @@ def command(
 ) -> None:
     """Run a recipe's grid of runs. Those already stored are reused, so a sweep resumes."""
     arguments = {name: value for name, value in locals().items() if name not in ("changes", "only", "plugin", "style")}
-    from bnflow_cli.api.sweep import run
-    from bnflow_cli.runs.columns import RUN
+    from bnflow_cli.api.run import run
+    from bnflow_cli.store.tables import RUN
 
     table = run(**arguments, options=_values(changes, "--set"), only=_values(only, "--only"))
     varied = [

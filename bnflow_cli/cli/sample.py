@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import All, Backend, Device, Format, Plugins, Results, RunNames, chosen_runs
 from bnflow_cli.cli.output import emit
+from bnflow_cli.cli.shared import All, Backend, Device, Format, Plugins, Results, RunNames, chosen_runs
 
 NAME = "sample"
 
@@ -20,6 +20,6 @@ def command(
     style: Format = None,
 ) -> None:
     """Draw new rows, under the nodes' names and in the data's units."""
-    from bnflow_cli.api.rows import sample_chunks
+    from bnflow_cli.api.sample import sample_chunks
 
     emit(sample_chunks(chosen_runs(runs, every), n, seed=seed, device=device, backend=backend, results=results), style)

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import (
+from bnflow_cli.cli.output import emit
+from bnflow_cli.cli.shared import (
     All,
     Backend,
     Device,
@@ -17,7 +18,6 @@ from bnflow_cli.cli.options import (
     chosen_runs,
     table_file,
 )
-from bnflow_cli.cli.output import emit
 
 NAME = "score"
 
@@ -41,7 +41,7 @@ def command(
     style: Format = None,
 ) -> None:
     """Give each row's log-density, in the file's order."""
-    from bnflow_cli.api.scoring import score_chunks
+    from bnflow_cli.api.score import score_chunks
 
     chosen = chosen_runs(runs, every, tables=[data])
     chunks = score_chunks(

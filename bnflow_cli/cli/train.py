@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from bnflow_cli.cli.options import (
+from bnflow_cli.cli.output import emit
+from bnflow_cli.cli.shared import (
     Adjacency,
     Backend,
     Device,
@@ -17,7 +18,6 @@ from bnflow_cli.cli.options import (
     option,
     pairs,
 )
-from bnflow_cli.cli.output import emit
 
 NAME = "train"
 SHOWN = (
@@ -91,7 +91,7 @@ def command(
     arguments = {
         name: value for name, value in locals().items() if name not in ("latent", "types", "own", "plugin", "style")
     }
-    from bnflow_cli.api.training import train
+    from bnflow_cli.api.train import train
 
     arguments["rename"] = pairs(rename, "--rename")
     table = train(**arguments, latent=latent or (), types=pairs(types, "--type"), options=pairs(own, "--set"))

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bnflow_cli.data.cells import parse_number
 from bnflow_cli.data.kinds import MAX_INTEGER, infer_kind, is_whole, spike_of
+from bnflow_cli.data.reading.notation import parse_number
 from bnflow_cli.data.splits import Splits, column_sd
 from bnflow_cli.data.tables import is_text, place, source_of
 from bnflow_cli.errors import InputError, did_you_mean

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bnflow_cli.errors import InputError
-from bnflow_cli.graph.spec import Spec, located
+from bnflow_cli.errors import InputError, located
+from bnflow_cli.graph.spec import Spec
 
 
 def simulate(spec: Spec, rows: int, seed: int | Sequence[int] = 0) -> pd.DataFrame:

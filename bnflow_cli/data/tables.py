@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 import pandas as pd
 
-from bnflow_cli.data.cells import GAPS, BadCell, Notation, decimal_mark
-from bnflow_cli.data.matching import MissingColumns, match, stated_header
-from bnflow_cli.data.records import open_records
-from bnflow_cli.data.sources import Source, Table, chunk_rows, open_columnar
+from bnflow_cli.data.reading.matching import MissingColumns, match, stated_header
+from bnflow_cli.data.reading.notation import GAPS, BadCell, Notation, decimal_mark
+from bnflow_cli.data.reading.records import open_records
+from bnflow_cli.data.reading.sources import Source, Table, chunk_rows, open_columnar
 from bnflow_cli.errors import InputError
 
 __all__ = ["MissingColumns", "Source", "Table", "is_text", "place", "read_chunks", "read_table", "source_of"]

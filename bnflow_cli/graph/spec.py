@@ -2,15 +2,14 @@
 
 import os
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from bnflow_cli.errors import InputError, did_you_mean
+from bnflow_cli.errors import InputError, did_you_mean, located
 from bnflow_cli.graph.dag import Cycle, Dag
 from bnflow_cli.graph.distributions import Component, Distribution, Linear, Mixture, Parametric
 from bnflow_cli.graph.document import parse_document, read_text
@@ -59,16 +58,6 @@ class Spec:
                 _check_type(kind)
         dag = Dag(self.dag.parents, self.dag.latent | set(latent))
         return replace(self, dag=dag, types=dict(sorted({**self.types, **types}.items())))
-
-
-@contextmanager
-def located(place: object) -> Iterator[None]:
-    """Put `place` in front of the message of an InputError raised inside."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (f"{place}: {error}",)
-        raise
 
 
 def builtin_names() -> tuple[str, ...]:

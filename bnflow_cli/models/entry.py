@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from bnflow_cli.errors import InputError, did_you_mean, flag
+from bnflow_cli.errors import InputError, did_you_mean
+from bnflow_cli.options import spell
 
 BUDGETS = {"small": 5_000, "large": 15_000}
 # These have a flag of their own. Every other option of a model is given with --set.
@@ -77,7 +78,7 @@ class Model:
         """The builder's options: those given, checked; the defaults of the others; and the back end."""
         options = {name: option.default for name, option in self.options.items()}
         for name, value in given.items():
-            label = flag(name) if name in FLAGS else f"--set {name}"
+            label = spell(name) if name in FLAGS else f"--set {name}"
             if name not in self.options:
                 hint = "" if name in FLAGS else did_you_mean(name, self.options)
                 raise InputError(f"{label}: the model {self.name} has no such option.{hint}")

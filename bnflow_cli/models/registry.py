@@ -61,7 +61,7 @@ def _if_shallow(options: Mapping[str, Any]) -> bool:
 
 
 def _entry(name: str, summary: str, builder: str, reach: Any, **rest: Any) -> tuple[str, Model]:
-    return name, Model(name, summary, f"bnflow_cli.models.{builder}", reach, **rest)
+    return name, Model(name, summary, f"bnflow_cli.models.families.{builder}", reach, **rest)
 
 
 # fmt: off

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from bnflow_cli.errors import InputError, did_you_mean
 from bnflow_cli.graph.dag import Dag
+from bnflow_cli.models.families.vae import Vae
 from bnflow_cli.models.flow import Flow
-from bnflow_cli.models.vae import Vae
 from bnflow_cli.training.variational import Variational, log_mean_exp
 
 WARMUP_UPDATES, MOST_WARMUP_EPOCHS = 2_000, 100

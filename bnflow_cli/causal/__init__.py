@@ -1,0 +1,1 @@
+"""What-if questions. Each kind of query has a file of its own."""

@@ -1,0 +1,18 @@
+"""How the command line spells the options of the Python functions."""
+
+import shlex
+from collections.abc import Mapping
+
+# The other flags are their keywords, with dashes.
+FLAGS = {"types": "--type", "options": "--set", "drop_edges": "--drop-edge"}
+
+
+def as_flag(name: str, value: object) -> str:
+    """Write an option as it is typed in a shell. A mapping or a list repeats the flag."""
+    flag = FLAGS.get(name, "--" + name.replace("_", "-"))
+    if value is None or value is True:
+        return flag
+    if isinstance(value, Mapping):
+        value = [f"{key}={item}" for key, item in value.items()]
+    values = value if isinstance(value, list) else [value]
+    return " ".join(f"{flag} {shlex.quote(str(item))}" for item in values)

@@ -1,0 +1,1 @@
+"""Reading tables as people really save them. `data.tables` is the way in."""
