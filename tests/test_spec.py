@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -60,7 +61,6 @@ def test_reads_what_windows_saves(load, encoding):
         ("nodes: {a: [b]}", "node 'a': expected keys such as parents"),
         ("nodes: {a: {parent: [b]}}", "node 'a': unknown key 'parent'. Did you mean 'parents'"),
         ("nodes: {rain: , a: {parents: [rian]}}", "node 'a': its parent 'rian' .* Did you mean 'rain'"),
-        ("nodes: {a: {type: intger}}", "node 'a': unknown type 'intger'. Did you mean 'integer'"),
         ("nodes: {a: {latent: maybe}}", "node 'a', latent: .*boolean, not 'maybe'"),
         ("nodes: {a: {parents: [c]}, b: {parents: [a]}, c: {parents: [b]}}", "a -> b -> c -> a"),
         ("nodes: {a: {parents: [a]}}", "cycle: a -> a"),
@@ -108,8 +108,25 @@ def test_overrides_add_latents_and_replace_types():
     assert (changed.dag.latents, changed.types) == (("7", "soil"), {"rain": "real"})
     with pytest.raises(InputError, match=r"--latent: .*Did you mean 'soil'"):
         spec.with_overrides(["soul"], {})
-    with pytest.raises(InputError, match="--type rain=count: unknown type"):
-        spec.with_overrides([], {"rain": "count"})
+
+
+def test_a_star_gives_its_type_to_every_node_not_named_beside_it():
+    spec = spec_from_dict({"nodes": {"rain": {"type": "integer"}, "crop": None, "soil": None}})
+    types = {"soil": "categorical", "*": "real"}
+    assert spec.with_overrides(types=types).types == {"crop": "real", "rain": "real", "soil": "categorical"}
+    assert "*" in types
+    starred = spec_from_dict({"nodes": {"*": None, "crop": None}})
+    assert starred.with_overrides(types={"*": "real"}).types == {"*": "real"}
+
+
+def test_overrides_add_missing_codes_and_replace_columns():
+    spec = spec_from_dict({"nodes": {"rain": None}, "na": "?", "columns": ["id", "rain"]})
+    assert spec.with_overrides(None, None, None, None) == spec
+    changed = spec.with_overrides("rain", na=[-999, "?"], columns="rain, id")
+    assert (changed.dag.latents, changed.na, changed.columns) == (("rain",), ("?", "-999"), ("rain", "id"))
+    assert spec.with_overrides(na=np.int64(0)).na == ("?", "0")
+    with pytest.raises(InputError, match="--na 1,5: give one code at a time"):
+        spec.with_overrides(na="1,5")
 
 
 @pytest.mark.parametrize("name", builtin_names())
@@ -160,7 +177,8 @@ def test_broken_yaml_never_crashes(load, text):
 
 def test_loading_a_spec_imports_no_heavy_library():
     script = (
-        "import sys; from bnflow_cli.graph import inverse, linear, spec, variants; spec.load_spec('tree');"
+        "import sys; from bnflow_cli.graph import inputs, inverse, linear, spec, variants; spec.load_spec('tree');"
+        "dag = inputs.as_spec([('a', 'b')]).dag; dag.order, dag.ancestors('b'), dag.descendants('a'), dag.do('b');"
         "sys.exit(' '.join({'torch', 'pandas', 'networkx'} & set(sys.modules)) or 0)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -8,6 +8,7 @@ import pytest
 from bnflow_cli.data.reading import sources
 from bnflow_cli.data.tables import MissingColumns, Table, read_chunks, read_table
 from bnflow_cli.errors import InputError
+from bnflow_cli.graph.spec import spec_from_dict
 
 NAMES = ["rain", "größe"]
 CLEAN = "größe,id,rain\n1.5,007,40\n-2.25,008,41.5\n3,009,1e-3\n"
@@ -205,6 +206,14 @@ def test_rename(read):
 def test_declared_codes_are_missing_however_the_number_is_written(read):
     frame = read("a;b\n-999;?\n-999,00;2,5\n-99;None\n", ["a", "b"], na=["-999", "?"])
     np.testing.assert_equal(frame.to_numpy(), [[np.nan, np.nan], [np.nan, 2.5], [-99, np.nan]])
+
+
+def test_a_table_takes_a_specs_options_after_its_own():
+    spec = spec_from_dict({"nodes": {"a": None}, "na": [-9], "columns": ["x", "y"]})
+    rows = np.array([[-9, 1], [2, -8]])
+    np.testing.assert_equal(read_table(Table.for_spec(rows, spec, {"x": "a"}), ["a"])["a"].to_numpy(), [np.nan, 2])
+    table = Table.for_spec(Table(rows, None, -8, pd.Index(["b", "a"])), spec)
+    assert (table.rename, table.na, table.columns) == ({}, ("-8", "-9"), ("b", "a"))
 
 
 def test_chunks_read_like_the_whole(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from bnflow_cli.graph.spec import Spec
 
 
 def simulate(spec: Spec, rows: int, seed: int | Sequence[int] = 0) -> pd.DataFrame:
-    """A float64 column for every node, latent ones too, in name order."""
+    """Draw rows with a float64 column for every node, latent ones too, in name order."""
     spec.require_complete("simulate data")
     if rows < 1:
         raise InputError(f"cannot simulate {rows} rows. Ask for one or more.")

@@ -1,11 +1,11 @@
-"""Tables in: each node's column, as numbers or as levels."""
+"""Reading each node's column from a table, as numbers or as levels."""
 
 from collections.abc import Collection, Iterator, Sequence
 
 import pandas as pd
 
 from bnflow_cli.data.reading.matching import MissingColumns, match, stated_header
-from bnflow_cli.data.reading.notation import GAPS, BadCell, Notation, decimal_mark
+from bnflow_cli.data.reading.notation import MISSING_TEXTS, BadCell, Notation, decimal_mark
 from bnflow_cli.data.reading.records import open_records
 from bnflow_cli.data.reading.sources import Source, Table, chunk_rows, open_columnar
 from bnflow_cli.errors import InputError
@@ -20,7 +20,7 @@ def read_table(
     text: Collection[str] | bool = False,
     mixed: Collection[str] = (),
 ) -> pd.DataFrame:
-    """The columns `names` as float64, then the other columns in `keep`, as they are.
+    """Read the columns `names` as float64, then the other columns in `keep`, as they are.
 
     The columns in `text` come as strings. With `text=True`, so does any that holds only text, or that
     is in `mixed` and holds some.
@@ -31,13 +31,13 @@ def read_table(
     if text is not True:
         return pd.concat(read_chunks(source, names, keep, text or (), mixed))
     chunks = list(read_chunks(source, names, keep, (), mixed, find_text=True))
-    words = {name for name in names if any(is_text(chunk[name]) for chunk in chunks)}
-    unlike = {name for name in words for chunk in chunks if not is_text(chunk[name])}
-    if not unlike:
+    textual = {name for name in names if any(is_text(chunk[name]) for chunk in chunks)}
+    disagreeing = [chunk[name] for name in textual for chunk in chunks if not is_text(chunk[name])]
+    if not disagreeing:
         return pd.concat(chunks)
-    # The chunks disagree. Reading again gives a column one type, or names the text among its numbers.
-    numeric = {name for name in unlike for chunk in chunks if not is_text(chunk[name]) and chunk[name].notna().any()}
-    return read_table(source, names, keep, words - numeric.difference(mixed))
+    # Reading again gives a column one type in every chunk, or names the text among its numbers.
+    numeric = {column.name for column in disagreeing if column.notna().any()}
+    return read_table(source, names, keep, textual - numeric.difference(mixed))
 
 
 def read_chunks(
@@ -48,8 +48,9 @@ def read_chunks(
     mixed: Collection[str] = (),
     find_text: bool = False,
 ) -> Iterator[pd.DataFrame]:
-    """`read_table`, a bounded number of rows at a time."""
-    table, nodes = Table.of(source), set(names)
+    """Do as `read_table`, a bounded number of rows at a time. With `find_text`, each chunk finds its text columns."""
+    table = Table.of(source)
+    nodes = set(names)
     keep = [name for name in dict.fromkeys(keep) if name not in nodes]
     for cells, notation in _raw_chunks(table, names, keep, text):
         cells = cells.set_axis([*names, *keep], axis="columns")
@@ -61,7 +62,7 @@ def read_chunks(
             try:
                 columns[name] = notation.levels(column) if name in text else notation.numbers(column, name in mixed)
             except BadCell as bad:
-                if not (find_text and bad.words):
+                if not (find_text and bad.is_text):
                     cells.attrs = {"source": table.label}
                     raise InputError(f"{place(cells, bad.row, str(name))}: {bad.cause}") from None
                 columns[name] = notation.levels(column)
@@ -73,20 +74,23 @@ def read_chunks(
 def _raw_chunks(
     table: Table, names: Sequence[str], keep: Sequence[str], text: Collection[str]
 ) -> Iterator[tuple[pd.DataFrame, Notation]]:
-    if columnar := open_columnar(table):
-        header, (rows, width), take = columnar
+    """Yield the cells of `names` and `keep` as the source holds them, with the notation in which to read them."""
+    columnar = open_columnar(table)
+    if columnar:
+        rows, width = columnar.shape
         if not rows:
             raise InputError(f"{table.label}: there are no rows.")
-        positions, size = match(table, header or stated_header(table, width), names, keep), chunk_rows(width)
+        positions = match(table, columnar.header or stated_header(table, width), names, keep)
+        size = chunk_rows(width)
         for first in range(0, rows, size):
-            yield take(slice(first, first + size), positions), Notation(table.na)
+            yield columnar.take(slice(first, first + size), positions), Notation(table.na)
         return
     with open_records(table, names) as records:
         positions = match(table, records.header, names, keep)
         numeric = {at for name, at in zip(names, positions, strict=False) if name not in text}
         # Semicolons mostly go with decimal commas, and then 1.493 may be thousands: any column can show that.
-        telling = range(len(records.header)) if records.delimiter == ";" else numeric
-        notation = Notation(table.na, decimal_mark(cells[at] for cells in records.sample for at in telling))
+        searched = range(len(records.header)) if records.delimiter == ";" else numeric
+        notation = Notation(table.na, decimal_mark(cells[at] for cells in records.sample for at in searched))
         for lines, content in records.blocks:
             # A column with any text comes back as strings, among which `Notation` then finds the place.
             cells = pd.read_csv(
@@ -97,7 +101,7 @@ def _raw_chunks(
                 usecols=positions,
                 dtype={at: str for at in positions if at not in numeric},
                 decimal=notation.decimal,
-                na_values=dict.fromkeys(numeric, GAPS),  # type: ignore[arg-type]
+                na_values=dict.fromkeys(numeric, MISSING_TEXTS),  # type: ignore[arg-type]
                 keep_default_na=False,
                 skip_blank_lines=False,
                 low_memory=False,
@@ -106,14 +110,16 @@ def _raw_chunks(
 
 
 def is_text(column: pd.Series) -> bool:
+    """Say whether a column was read as levels and not as numbers."""
     return isinstance(column.dtype, pd.StringDtype)
 
 
 def source_of(frame: pd.DataFrame) -> str:
+    """Return the name of the place that a frame was read from, for a message."""
     return frame.attrs.get("source", "the data")
 
 
 def place(frame: pd.DataFrame, row: int, name: str) -> str:
-    """Where a cell came from, for a message. `row` is a position in the frame."""
+    """Say where a cell came from, for a message. `row` is a position in the frame."""
     unit = "line" if frame.index.name == "line" else "row"
     return f"{source_of(frame)}, {unit} {frame.index[row]}, column {name!r}"

@@ -1,1 +1,1 @@
-"""Graphs: the spec, its formulas, the faithful inverse and variant structures."""
+"""Graphs: the spec and its formulas, algorithms on a graph, and the forms in which one is read and written."""

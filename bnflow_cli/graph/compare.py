@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from bnflow_cli.errors import InputError
+from bnflow_cli.errors import InputError, listed
 from bnflow_cli.graph.dag import Dag, Edge
+from bnflow_cli.options import spell
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,14 @@ class Comparison:
 
     @property
     def shd(self) -> int:
-        """The structural Hamming distance. A reversed edge counts one."""
+        """This is the structural Hamming distance, in which a reversed edge counts one."""
         return len(self.missing) + len(self.extra) + len(self.reversed)
 
-    def figures(self) -> dict[str, Any]:
-        """Precision and recall are the skeleton's, and None where there is no edge to count."""
+    def figures(self) -> dict[str, float | None]:
+        """Return the counts, with the skeleton's precision and recall. Those are None where there is no edge."""
         shared = len(self.correct) + len(self.reversed)
-        found, true = shared + len(self.extra), shared + len(self.missing)
+        found = shared + len(self.extra)
+        true = shared + len(self.missing)
         return {
             "shd": self.shd,
             "missing": len(self.missing),
@@ -38,9 +39,10 @@ class Comparison:
 
 
 def compare(dag: Dag, truth: Dag, rename: Mapping[str, str] | None = None) -> Comparison:
-    """Both must have the same nodes, letter case aside. `rename` pairs up other names, either way round."""
-    own = _own_names(dag, truth, rename or {})
-    found, true = set(dag.edges), {(own[parent], own[child]) for parent, child in truth.edges}
+    """Compare two graphs on the same nodes, letter case aside. `rename` pairs up other names, either way round."""
+    names = _match_nodes(dag, truth, rename or {})
+    found = set(dag.edges)
+    true = {(names[parent], names[child]) for parent, child in truth.edges}
     return Comparison(
         correct=tuple(edge for edge in dag.edges if edge in true),
         missing=tuple(sorted(edge for edge in true - found if edge[::-1] not in found)),
@@ -49,26 +51,25 @@ def compare(dag: Dag, truth: Dag, rename: Mapping[str, str] | None = None) -> Co
     )
 
 
-def _own_names(dag: Dag, truth: Dag, rename: Mapping[str, str]) -> dict[str, str]:
-    """The name in `dag` of each node of `truth`."""
-    own: dict[str, str] = {}
+def _match_nodes(dag: Dag, truth: Dag, rename: Mapping[str, str]) -> dict[str, str]:
+    """Return the name in `dag` of each node of `truth`."""
+    names: dict[str, str] = {}
     for old, new in rename.items():
-        ours, theirs = (old, new) if old in dag.parents and new in truth.parents else (new, old)
-        if ours not in dag.parents or theirs not in truth.parents or ours in own.values():
-            raise InputError(f"--rename {old}={new}: expected a node of each graph, each named once.")
-        own[theirs] = ours
-    for key in (str, str.casefold):
-        free = set(dag.nodes).difference(own.values())
-        left = [node for node in truth.nodes if node not in own]
-        by_key, counts = {key(node): node for node in free}, Counter(map(key, [*free, *left]))
-        own |= {node: by_key[key(node)] for node in left if key(node) in by_key and counts[key(node)] == 2}
-    first, second = sorted(set(dag.nodes).difference(own.values())), [n for n in truth.nodes if n not in own]
+        name, true_name = (old, new) if old in dag.parents and new in truth.parents else (new, old)
+        if name not in dag.parents or true_name not in truth.parents or name in names.values():
+            raise InputError(f"{spell('rename', {old: new})}: expected a node of each graph, each named once.")
+        names[true_name] = name
+    first = set(dag.nodes).difference(names.values())
+    second = set(truth.nodes).difference(names)
+    for key in (str, str.casefold):  # exact spellings pair up first
+        counts = Counter(map(key, [*first, *second]))
+        candidates = {key(node): node for node in first if counts[key(node)] == 2}
+        names |= {node: candidates[key(node)] for node in second if key(node) in candidates}
+        first.difference_update(names.values())
+        second.difference_update(names)
     if first or second:
-        sides = [
-            f"only the {side} has {', '.join(map(repr, names[:8]))}{f' and {len(names) - 8} more' * (len(names) > 8)}"
-            for side, names in (("first", first), ("second", second))
-            if names
-        ]
-        hint = " Pair them up with --rename OLD=NEW." if first and second else ""
-        raise InputError(f"the graphs' nodes do not match: {'; '.join(sides)}.{hint}")
-    return own
+        sides = {"first": first, "second": second}
+        problems = [f"only the {side} has {listed(sorted(nodes))}" for side, nodes in sides.items() if nodes]
+        hint = f" Pair them up with {spell('rename', {'OLD': 'NEW'})}." if first and second else ""
+        raise InputError(f"the graphs' nodes do not match: {'; '.join(problems)}.{hint}")
+    return names

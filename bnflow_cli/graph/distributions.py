@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -15,14 +15,17 @@ from bnflow_cli.graph.families import FAMILIES, LogDensity
 from bnflow_cli.graph.formulas import Array, Call, Formula, evaluate, names_in, parse_call, parse_formula
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from bnflow_cli.graph.spec import Spec
 
 Values = Mapping[str, Array]
+Vector = TypeVar("Vector", np.ndarray, "Tensor")
 
 
 @dataclass(frozen=True)
 class Parametric:
-    """One of FAMILIES, with a formula for each parameter: `dist: normal(tanh(z), 0.1)`."""
+    """The node follows one of FAMILIES, with a formula for each parameter: `dist: normal(tanh(z), 0.1)`."""
 
     text: str
     family: str
@@ -30,6 +33,7 @@ class Parametric:
 
     @classmethod
     def parse(cls, text: str, nodes: Collection[str]) -> "Parametric":
+        """Read a text such as `normal(2 * a, 1)`, which may name any of `nodes`."""
         call = parse_call(text, nodes, FAMILIES)
         family = FAMILIES[call.function]
         if len(call.arguments) != len(family.parameters):
@@ -44,13 +48,16 @@ class Parametric:
 
     @property
     def parents(self) -> set[str]:
+        """The parents are the nodes that the parameters read."""
         return names_in(*self.arguments)
 
     def log_density(self, x: Array, values: Values, xp: ModuleType) -> LogDensity:
+        """Return the log-density of `x`, given the parents' `values`."""
         parameters = [evaluate(argument, values, xp) for argument in self.arguments]
         return FAMILIES[self.family].log_density(xp, x, *parameters)
 
     def draw(self, generator: np.random.Generator, rows: int, values: Values) -> np.ndarray:
+        """Draw a value for each row, given the parents' `values`."""
         family = FAMILIES[self.family]
         parameters = [evaluate(argument, values) for argument in self.arguments]
         if not all(np.isfinite(parameter).all() for parameter in parameters):
@@ -59,13 +66,14 @@ class Parametric:
             raise InputError(f"in {self.text!r}, {family.rule}, whatever values the parents take.")
         return family.draw(generator, rows, *parameters)
 
-    def to_entry(self) -> dict[str, Any]:
+    def to_entry(self) -> dict[str, object]:
+        """Return the node's keys in a spec file."""
         return {"dist": self.text}
 
 
 @dataclass(frozen=True)
 class Linear:
-    """A normal whose mean is linear in the parents."""
+    """The node is normal, with a mean that is linear in the parents."""
 
     intercept: float
     weights: Mapping[str, float]
@@ -73,24 +81,28 @@ class Linear:
 
     @property
     def parents(self) -> set[str]:
+        """The parents are the nodes that have a weight."""
         return set(self.weights)
 
     def _mean(self, values: Values) -> Array:
         return sum((values[parent] * weight for parent, weight in self.weights.items()), self.intercept)
 
     def log_density(self, x: Array, values: Values, xp: ModuleType) -> LogDensity:
+        """Return the log-density of `x`, given the parents' `values`."""
         return FAMILIES["normal"].log_density(xp, x, self._mean(values), self.sd)
 
     def draw(self, generator: np.random.Generator, rows: int, values: Values) -> np.ndarray:
+        """Draw a value for each row, given the parents' `values`."""
         return FAMILIES["normal"].draw(generator, rows, self._mean(values), self.sd)
 
-    def to_entry(self) -> dict[str, Any]:
+    def to_entry(self) -> dict[str, object]:
+        """Return the node's keys in a spec file."""
         return {"linear": {"intercept": self.intercept, "weights": dict(self.weights), "sd": self.sd}}
 
 
 @dataclass(frozen=True)
 class Component:
-    """One part of a mixture. `written` holds its weight as the spec gives it."""
+    """A component is one part of a mixture. `written` holds its weight as the spec gives it."""
 
     distribution: Parametric
     log_weight: Formula
@@ -98,6 +110,7 @@ class Component:
 
     @classmethod
     def parse(cls, dist: str, weight: str | None, log_weight: str | None, nodes: Collection[str]) -> "Component":
+        """Read a component from its keys in a spec file. With no weight given, it has weight one."""
         distribution = Parametric.parse(dist, nodes)
         if log_weight is not None:
             if weight is not None:
@@ -115,12 +128,13 @@ class Component:
 
 @dataclass(frozen=True)
 class Mixture:
-    """Components whose weights, which may depend on parents, are scaled to sum to one."""
+    """The node follows a mixture. The weights may depend on parents, and are scaled to sum to one."""
 
     components: tuple[Component, ...]
 
     @property
     def parents(self) -> set[str]:
+        """The parents are the nodes that any component or weight reads."""
         return set().union(*(part.distribution.parents | names_in(part.log_weight) for part in self.components))
 
     @cached_property
@@ -129,8 +143,10 @@ class Mixture:
         return float(np.logaddexp.reduce(fixed)) if len(fixed) == len(self.components) else None
 
     def log_density(self, x: Array, values: Values, xp: ModuleType) -> LogDensity:
+        """Return the log-density of `x`, given the parents' `values`."""
         log_weights = [evaluate(part.log_weight, values, xp) for part in self.components]
         densities = [part.distribution.log_density(x, values, xp) for part in self.components]
+        # The first component's constant stays outside the sum, so that equal constants cost no array operation.
         shared = densities[0][1]
         terms = [
             term + (log_weight if constant == shared else log_weight + (constant - shared))
@@ -142,6 +158,7 @@ class Mixture:
         return _log_sum_exp(terms, xp) - _log_sum_exp(log_weights, xp), shared
 
     def draw(self, generator: np.random.Generator, rows: int, values: Values) -> np.ndarray:
+        """Choose a component for each row by the Gumbel-max trick, and draw from it."""
         log_weights = np.stack([np.broadcast_to(evaluate(part.log_weight, values), rows) for part in self.components])
         if not np.isfinite(log_weights.max(axis=0)).all():
             raise InputError(
@@ -151,7 +168,8 @@ class Mixture:
         draws = np.stack([part.distribution.draw(generator, rows, values) for part in self.components])
         return draws[chosen, np.arange(rows)]
 
-    def to_entry(self) -> dict[str, Any]:
+    def to_entry(self) -> dict[str, object]:
+        """Return the node's keys in a spec file."""
         return {"mixture": [{**part.distribution.to_entry(), **part.written} for part in self.components]}
 
 
@@ -162,11 +180,11 @@ def _log_sum_exp(terms: list[Array], xp: ModuleType) -> Array:
 Distribution = Parametric | Linear | Mixture
 
 
-def log_density(spec: "Spec", values: Values, xp: ModuleType = np) -> Array:
-    """Each row's true joint log-density. `values` has an array per node, all of one shape.
+def log_density(spec: "Spec", values: Mapping[str, Vector], xp: ModuleType = np) -> Vector:
+    """Return each row's true joint log-density. `values` has an array per node, all of one shape.
 
     With `xp=torch` it is differentiable, and can be captured in a CUDA graph.
     """
     spec.require_complete("give a density")
-    terms = [own.log_density(values[node], values, xp) for node, own in spec.distributions.items()]
+    terms = [conditional.log_density(values[node], values, xp) for node, conditional in spec.distributions.items()]
     return reduce(add, (term for term, _ in terms)) + sum(constant for _, constant in terms)

@@ -5,8 +5,9 @@ YAML's own typing would read the names `on`, `no` and `010` as other values, and
 
 import io
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import yaml
 
@@ -18,8 +19,11 @@ MAX_NESTING = 20
 
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 
+Document: TypeAlias = "str | list[Document] | dict[str, Document]"
+
 
 def read_text(path: Path) -> str:
+    """Return the text of a small file, in whatever encoding it was saved."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -34,8 +38,8 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: the file mixes encodings. Save it as UTF-8.") from None
 
 
-def parse_document(content: str, path: Path) -> Any:
-    """The file's one document, or "" if it has none. Duplicate keys and aliases are refused."""
+def parse_document(content: str, path: Path) -> Document:
+    """Return the file's one document, or an empty text if it has none. Duplicate keys and aliases are refused."""
     try:
         events = yaml.parse(content, Loader=_LOADER)
         documents = [_build(event, events, 0) for event in events if isinstance(event, yaml.NodeEvent)]
@@ -50,8 +54,8 @@ def parse_document(content: str, path: Path) -> Any:
     return documents[0] if documents else ""
 
 
-def _build(event: Any, events: Iterator[Any], depth: int) -> Any:
-    """The value that starts at `event`. Working from events lets a limit stop the parser early."""
+def _build(event: yaml.Event, events: Iterator[yaml.Event], depth: int) -> Document:
+    """Build the value that starts at `event`. Working from events lets a limit stop the parser early."""
     if isinstance(event, yaml.ScalarEvent):
         return event.value
     if isinstance(event, yaml.AliasEvent):
@@ -71,10 +75,9 @@ def _build(event: Any, events: Iterator[Any], depth: int) -> Any:
     return mapping
 
 
-def _until_end(events: Iterator[Any]) -> Iterator[Any]:
-    while not isinstance(event := next(events), yaml.CollectionEndEvent):
-        yield event
+def _until_end(events: Iterator[yaml.Event]) -> Iterator[yaml.Event]:
+    return takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), events)
 
 
-def _refusal(event: Any, problem: str) -> yaml.MarkedYAMLError:
+def _refusal(event: yaml.Event, problem: str) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)

@@ -18,6 +18,8 @@ LogDensity = tuple[Array, float]
 
 @dataclass(frozen=True)
 class Family:
+    """A family has a density and a sampler. `rule` says in words what `obeys_rule` asks of its parameters."""
+
     parameters: tuple[str, ...]
     log_density: Callable[..., LogDensity]  # (xp, x, *parameters)
     draw: Callable[..., np.ndarray]  # (generator, rows, *parameters)
@@ -26,6 +28,7 @@ class Family:
 
 
 def _over_scale(xp: ModuleType, term: Array, constant: float, scale: Array) -> LogDensity:
+    """Divide a density by `scale`."""
     if isinstance(scale, float):
         return term, constant - math.log(scale)
     return term - xp.log(scale), constant

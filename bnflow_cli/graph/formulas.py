@@ -13,27 +13,32 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from bnflow_cli.errors import InputError, did_you_mean
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 MAX_LENGTH = 2_000
 MAX_DEPTH = 100
 
-Array: TypeAlias = Any  # a numpy array or a torch tensor; a float where the value is constant
+Array: TypeAlias = "np.ndarray | Tensor | float"  # a float where the value is constant
 Formula: TypeAlias = "float | str | Call"  # a number, a node's name, or an operation
 
 
 @dataclass(frozen=True)
 class Call:
+    """A call applies an operator, a function or a distribution to its arguments."""
+
     function: str
     arguments: tuple[Formula, ...]
 
 
 def _extreme(xp: ModuleType, *arguments: Array, largest: bool) -> Array:
-    """torch's maximum and minimum take no plain numbers, so those become a clip."""
+    """Return the maximum or the minimum. In torch those take no plain numbers, which become a clip."""
     numbers = [value for value in arguments if type(value) is float]
     arrays = [value for value in arguments if type(value) is not float]
     result = reduce(xp.maximum if largest else xp.minimum, arrays)
@@ -75,6 +80,7 @@ FUNCTIONS = ("abs", "cos", "exp", "log", "max", "min", "sigmoid", "sin", "softpl
 
 
 def evaluate(formula: Formula, values: Mapping[str, Array], xp: ModuleType = np) -> Array:
+    """Compute a formula from the nodes' values."""
     if isinstance(formula, str):
         return values[formula]
     if not isinstance(formula, Call):
@@ -91,7 +97,7 @@ def _apply(function: str, arguments: list[Array], xp: ModuleType) -> Array:
 
 
 def names_in(*formulas: Formula) -> set[str]:
-    """The nodes that the formulas read."""
+    """Return the nodes that the formulas read."""
     names: set[str] = set()
     for formula in formulas:
         if isinstance(formula, str):
@@ -127,12 +133,13 @@ _TOKEN = re.compile(
 
 
 class _Reader:
-    """Swaps each name for a placeholder before `ast` sees it, so that a node may be called `yield`."""
+    """The reader swaps each name for a placeholder before `ast` sees it, so that a node may be called `yield`."""
 
     def __init__(self, text: str, nodes: Collection[str]) -> None:
         if len(text) > MAX_LENGTH:
             raise InputError(f"the formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
-        self.text, self.nodes = text, nodes
+        self.text = text
+        self.nodes = nodes
         self.words: dict[str, str] = {}
         source = _TOKEN.sub(self._rewrite, text).strip()
         try:
@@ -167,11 +174,13 @@ class _Reader:
         )
 
     def arguments(self, call: ast.Call, depth: int) -> tuple[Formula, ...]:
+        """Read the arguments of a call."""
         if call.keywords:
             raise self._unreadable()
         return tuple(self.formula(argument, depth + 1) for argument in call.args)
 
     def formula(self, tree: ast.expr, depth: int = 0) -> Formula:
+        """Read a part of the syntax tree, or refuse it."""
         if depth > MAX_DEPTH:
             raise InputError(f"the formula is more than {MAX_DEPTH} operations deep. For a long sum, use linear.")
         match tree:
@@ -195,9 +204,10 @@ class _Reader:
             return name
         if name == "pi":
             return math.pi
-        whole = [node for node in self.nodes if name in node and node in self.text and not node.isidentifier()]
-        hint = f" Write `{whole[0]}` between backticks." if whole else did_you_mean(name, self.nodes)
-        raise InputError(f"{name!r} is not a node.{hint}")
+        for node in self.nodes:
+            if name in node and node in self.text and not node.isidentifier():
+                raise InputError(f"{name!r} is not a node. Write `{node}` between backticks.")
+        raise InputError(f"{name!r} is not a node.{did_you_mean(name, self.nodes)}")
 
     def _function(self, name: str, arguments: tuple[Formula, ...]) -> Formula:
         if name not in FUNCTIONS:
@@ -210,6 +220,7 @@ class _Reader:
         return self._fold(name, arguments)
 
     def _fold(self, function: str, arguments: tuple[Formula, ...]) -> Formula:
+        """Compute an operation now if its arguments are all numbers."""
         if not all(isinstance(argument, float) for argument in arguments):
             return Call(function, arguments)
         with np.errstate(all="ignore"):

@@ -10,7 +10,7 @@ from bnflow_cli.graph.dag import Dag
 
 
 def faithful_inverse(dag: Dag) -> Dag:
-    """The forward or the reverse elimination, whichever has fewer edges; forward on a tie."""
+    """Return the forward or the reverse elimination, whichever has fewer edges. The forward one wins a tie."""
     return min(eliminate(dag, dag.parents), eliminate(dag, dag.children), key=lambda inverse: len(inverse.edges))
 
 
@@ -43,6 +43,7 @@ def eliminate(dag: Dag, after: Mapping[str, tuple[str, ...]]) -> Dag:
 
 
 def _moralise(dag: Dag, index: Mapping[str, int]) -> list[int]:
+    """Return each node's neighbours in the moral graph, which joins the parents of each node."""
     neighbours = [0] * len(index)
     for node, parents in dag.parents.items():
         family = [index[member] for member in (node, *parents)]
@@ -53,9 +54,9 @@ def _moralise(dag: Dag, index: Mapping[str, int]) -> list[int]:
 
 
 def _fill(neighbours: list[int], node: int) -> int:
-    """How many edges the node's neighbours lack to form a clique."""
-    own = neighbours[node]
-    return sum((own & ~neighbours[other]).bit_count() - 1 for other in _members(own)) // 2
+    """Count the edges that the node's neighbours lack to form a clique."""
+    adjacent = neighbours[node]
+    return sum((adjacent & ~neighbours[other]).bit_count() - 1 for other in _members(adjacent)) // 2
 
 
 def _members(bits: int) -> Iterator[int]:

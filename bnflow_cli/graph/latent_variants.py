@@ -7,15 +7,15 @@ from bnflow_cli.graph.variants import with_structure
 
 
 def with_latent_structure(dag: Dag, structure: str, seed: int) -> Dag:
-    """`full` is a complete DAG over the latents, each a parent of every observed node. `random` draws the true
-    number of edges from those. The others are as for a flow."""
+    """Return a VAE's graph with other edges.
+
+    `full` is a complete DAG over the latents, each a parent of every observed node. `random` draws the true
+    number of edges from those. The other structures are as for a flow.
+    """
     if structure not in ("full", "random"):
         return with_structure(dag, structure, seed)
     latents = [node for node in dag.order if node in dag.latent]
     edges = [(parent, child) for k, parent in enumerate(latents) for child in (*latents[k + 1 :], *dag.observed)]
     if structure == "random":
         edges = random.Random(seed).sample(edges, min(len(dag.edges), len(edges)))
-    parents: dict[str, list[str]] = {node: [] for node in dag.nodes}
-    for parent, child in edges:
-        parents[child].append(parent)
-    return Dag({node: tuple(own) for node, own in parents.items()}, dag.latent)
+    return Dag.from_edges(edges, dag.nodes, dag.latent)

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from bnflow_cli.graph.distributions import Distribution, Linear, Parametric
+from bnflow_cli.graph.distributions import Linear, Parametric
 from bnflow_cli.graph.spec import Spec
 
 
 @dataclass(frozen=True, eq=False)
 class LinearSystem:
-    """x = intercept + weights @ x + sd * noise, with the nodes in name order."""
+    """The nodes, in name order, obey x = intercept + weights @ x + sd * noise."""
 
     intercept: np.ndarray
     weights: np.ndarray  # [child, parent]
@@ -24,15 +24,17 @@ class LinearSystem:
 
     @cached_property
     def mean(self) -> np.ndarray:
+        """This is each node's marginal mean."""
         return self._total_effects @ self.intercept
 
     @cached_property
     def covariance(self) -> np.ndarray:
+        """This is the covariance matrix of all the nodes."""
         factor = self._total_effects * self.sd
         return factor @ factor.T
 
     def marginal_log_density(self, values: np.ndarray, indices: Sequence[int] | np.ndarray) -> np.ndarray:
-        """Each row's exact log p of the nodes at `indices`. `values` is [rows, len(indices)]."""
+        """Return each row's exact log-density of the nodes at `indices`. `values` is [rows, len(indices)]."""
         chosen = np.asarray(indices, dtype=int)
         # QR gives the covariance's triangular factor without squaring its condition number.
         upper = np.asarray(np.linalg.qr((self._total_effects[chosen] * self.sd).T, mode="r"))
@@ -42,24 +44,21 @@ class LinearSystem:
 
 
 def linear_system(spec: Spec) -> LinearSystem | None:
-    """None unless every node is `linear`, or a normal with a constant mean and sd."""
+    """Return the spec's equations, or None unless each node is `linear` or a normal with constant parameters."""
     nodes = spec.dag.nodes
-    equations = [equation for node in nodes if (equation := _as_linear(spec.distributions.get(node)))]
-    if len(equations) < len(nodes):
-        return None
     index = {node: position for position, node in enumerate(nodes)}
+    equations = []
+    for node in nodes:
+        match spec.distributions.get(node):
+            case Linear() as equation:
+                equations.append(equation)
+            case Parametric(family="normal", arguments=(float(mean), float(sd))):
+                equations.append(Linear(mean, {}, sd))
+            case _:
+                return None
     weights = np.zeros((len(nodes), len(nodes)))
     for child, equation in enumerate(equations):
         for parent, weight in equation.weights.items():
             weights[child, index[parent]] = weight
     intercept = np.array([equation.intercept for equation in equations])
     return LinearSystem(intercept, weights, np.array([equation.sd for equation in equations]))
-
-
-def _as_linear(distribution: Distribution | None) -> Linear | None:
-    match distribution:
-        case Linear():
-            return distribution
-        case Parametric(family="normal", arguments=(float(mean), float(sd))):
-            return Linear(mean, {}, sd)
-    return None

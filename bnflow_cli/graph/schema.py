@@ -1,9 +1,10 @@
 """The keys of a graph spec and their types."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 
 from bnflow_cli.errors import InputError, did_you_mean
 
@@ -12,7 +13,7 @@ MAX_NODES = 5_000
 _NOTHING = (None, "", "~", "null")  # how YAML and Python write an absent value
 
 
-def _listed(value: Any) -> Any:
+def _one_or_more(value: object) -> object:
     if value is None or value == "":
         return []
     return [value] if isinstance(value, str | int) else value
@@ -23,7 +24,7 @@ class _Entry(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _check_keys(cls, value: Any) -> Any:
+    def _check_keys(cls, value: object) -> object:
         if isinstance(value, str | None) and value in _NOTHING:
             return {}
         if not isinstance(value, dict):
@@ -38,19 +39,25 @@ class _Entry(BaseModel):
 
 
 class LinearEntry(_Entry):
+    """These are the keys under a node's `linear`."""
+
     weights: dict[str, float] = {}
     sd: float = Field(gt=0)
     intercept: float = 0.0
 
 
 class ComponentEntry(_Entry):
+    """These are the keys of an item in a node's `mixture`."""
+
     dist: str
     weight: str | None = None
     log_weight: str | None = None
 
 
 class NodeEntry(_Entry):
-    parents: Annotated[list[str] | None, BeforeValidator(_listed)] = None
+    """These are the keys of one node."""
+
+    parents: Annotated[list[str] | None, BeforeValidator(_one_or_more)] = None
     latent: bool = False
     type: str | None = None
     dist: str | None = None
@@ -59,14 +66,16 @@ class NodeEntry(_Entry):
 
 
 class SpecEntry(_Entry):
+    """These are the keys at the top of a spec."""
+
     name: str | None = None
     nodes: dict[str, NodeEntry]
     data: str | Path | None = None
-    columns: Annotated[list[str], BeforeValidator(_listed)] = []
-    na: Annotated[list[str], BeforeValidator(_listed)] = []
+    columns: Annotated[list[str], BeforeValidator(_one_or_more)] = []
+    na: Annotated[list[str], BeforeValidator(_one_or_more)] = []
 
 
-def validate(document: Any) -> SpecEntry:
+def validate(document: object) -> SpecEntry:
     """Type the document, or raise an InputError on its first fault."""
     nodes = document.get("nodes") if isinstance(document, dict) else None
     if isinstance(nodes, dict) and len(nodes) > MAX_NODES:
@@ -82,7 +91,7 @@ def validate(document: Any) -> SpecEntry:
     return entry
 
 
-def _describe(fault: Any) -> str:
+def _describe(fault: ErrorDetails) -> str:
     path = [f"item {part + 1}" if isinstance(part, int) else part for part in fault["loc"]]
     if fault["type"] == "missing":
         cause = f"the key {path.pop()!r} is missing."
@@ -91,7 +100,8 @@ def _describe(fault: Any) -> str:
     elif fault["type"] == "dict_type":
         cause = "expected names, each followed by a colon and its value."
     else:
-        cause = f"{fault['msg'].split(',')[0].replace('Input', 'this', 1)}, not {fault['input']!r:.60}."
+        expected = fault["msg"].split(",")[0].replace("Input", "this", 1)
+        cause = f"{expected}, not {fault['input']!r:.60}."
     if path[:1] == ["nodes"] and len(path) > 1:
         path[:2] = [f"node {path[1]!r}"]
     return f"{', '.join(path)}: {cause}" if path else cause

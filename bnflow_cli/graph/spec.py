@@ -1,22 +1,22 @@
 """The graph spec: a graph, its column types and, where known, its true distributions."""
 
 import os
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from bnflow_cli.errors import InputError, did_you_mean, located
-from bnflow_cli.graph.dag import Cycle, Dag
+from bnflow_cli.files import PathLike
+from bnflow_cli.graph.dag import Cycle, Dag, Edge
 from bnflow_cli.graph.distributions import Component, Distribution, Linear, Mixture, Parametric
 from bnflow_cli.graph.document import parse_document, read_text
+from bnflow_cli.graph.edges import WILDCARD, parse_edge
 from bnflow_cli.graph.formats import foreign_document
 from bnflow_cli.graph.schema import NodeEntry, validate
-
-TYPES = ("real", "positive", "integer", "categorical", "spiked")
+from bnflow_cli.options import Names, as_list, spell
+from bnflow_cli.text import NaCodes, column_names, na_codes
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the built-in graphs inside the package; a checkout has them beside it.
@@ -25,7 +25,7 @@ BUILTIN_FOLDER = _PACKAGE / "graphs" if (_PACKAGE / "graphs").is_dir() else _PAC
 
 @dataclass(frozen=True)
 class Spec:
-    """`types` and `distributions` hold only the nodes for which the spec states one."""
+    """A named graph. `types` and `distributions` hold only the nodes for which the spec states one."""
 
     name: str
     data: Path | None
@@ -37,49 +37,74 @@ class Spec:
 
     @property
     def complete(self) -> bool:
-        """Whether the spec defines a joint distribution, and so can simulate its own data."""
+        """A complete spec defines a joint distribution, and so can simulate its own data."""
         return len(self.distributions) == len(self.dag.nodes)
 
     def require_complete(self, purpose: str) -> None:
-        if not self.complete:
-            node = next(node for node in self.dag.nodes if node not in self.distributions)
-            raise InputError(f"the graph {self.name!r} cannot {purpose}: node {node!r} has no distribution.")
+        """Refuse a spec that is not complete. `purpose` says what it then cannot do."""
+        for node in self.dag.nodes:
+            if node not in self.distributions:
+                raise InputError(f"the graph {self.name!r} cannot {purpose}: node {node!r} has no distribution.")
 
-    def with_overrides(self, latent: Sequence[str] = (), types: Mapping[str, str] | None = None) -> "Spec":
-        """The spec with more latent nodes (`--latent`) and other column types (`--type`)."""
-        types = types or {}
-        for option, names in (("--latent", latent), ("--type", types)):
+    def with_overrides(
+        self,
+        latent: Names | None = (),
+        types: Mapping[str, str] | None = None,
+        na: NaCodes | None = (),
+        columns: Names | None = None,
+    ) -> "Spec":
+        """Return the spec with a caller's options in it, so that a run reads later tables as it read the first.
+
+        Args:
+            latent: More nodes that are latent.
+            types: A kind of column for some nodes, in place of the spec's. Unless a node is so named, `*` stands
+                for every node that this mapping does not name.
+            na: More codes for a missing value.
+            columns: The names for a table with no header, in place of the spec's.
+        """
+        latent = as_list(latent)
+        types = dict(types or {})
+        if WILDCARD in types and WILDCARD not in self.dag.parents:
+            default = types.pop(WILDCARD)
+            types = dict.fromkeys(self.dag.nodes, default) | types
+        for option, names in (("latent", latent), ("types", types)):
             for name in names:
                 if name not in self.dag.parents:
-                    hint = did_you_mean(name, self.dag.nodes)
-                    raise InputError(f"{option}: the graph {self.name!r} has no node {name!r}.{hint}")
-        for name, kind in types.items():
-            with located(f"--type {name}={kind}"):
-                _check_type(kind)
-        dag = Dag(self.dag.parents, self.dag.latent | set(latent))
-        return replace(self, dag=dag, types=dict(sorted({**self.types, **types}.items())))
+                    hint = did_you_mean(str(name), self.dag.nodes)
+                    raise InputError(f"{spell(option)}: the graph {self.name!r} has no node {name!r}.{hint}")
+        return replace(
+            self,
+            dag=Dag(self.dag.parents, self.dag.latent.union(latent)),
+            types=dict(sorted((self.types | types).items())),
+            na=tuple(dict.fromkeys(self.na + na_codes(na))),
+            columns=column_names(columns) or self.columns,
+        )
 
 
 def builtin_names() -> tuple[str, ...]:
+    """Return the names of the graphs that come with the package."""
     return tuple(sorted(path.stem for path in BUILTIN_FOLDER.glob("*.yaml")))
 
 
-def load_spec(path_or_builtin_name: str | Path, adjacency: str | None = None, drop_edges: Sequence[str] = ()) -> Spec:
+def load_spec(
+    path_or_builtin_name: PathLike, adjacency: str | None = None, drop_edges: Sequence[str | Edge] = ()
+) -> Spec:
     """Read a graph in any format. A bare name that is no file here (`ecoli`, `ecoli.yaml`) is a built-in one.
 
-    `adjacency` gives a matrix's direction. Each of `drop_edges` is `PARENT,CHILD` or `PARENT->CHILD`.
+    `adjacency` gives a matrix's direction. Each of `drop_edges` is a pair, or a text such as `PARENT,CHILD`.
     """
     path = find_graph(os.fspath(path_or_builtin_name))
     text = read_text(path)
     with located(path):
-        document = foreign_document(text, path.suffix.lower(), adjacency)
-    document = document or parse_document(text, path)
+        foreign = foreign_document(text, path.suffix.lower(), adjacency)
+    document = foreign or parse_document(text, path)
     with located(path):
         spec = spec_from_dict(document, path.stem, drop_edges)
     return replace(spec, data=(path.parent / spec.data).resolve()) if spec.data else spec
 
 
 def find_graph(given: str) -> Path:
+    """Return the file that a path or a built-in graph's name stands for."""
     path = Path(given)
     # Not Path.is_file: that is false for a pipe, and raises on a name that is too long.
     is_file_here = os.access(given, os.F_OK) and not path.is_dir()
@@ -92,50 +117,43 @@ def find_graph(given: str) -> Path:
     return BUILTIN_FOLDER / f"{name}.yaml"
 
 
-def spec_from_dict(document: Mapping[str, Any], name: str = "graph", drop_edges: Sequence[str] = ()) -> Spec:
-    """Build a spec from the keys that a spec file has. `name` serves if the document gives none."""
-    entry = validate(document)
-    parents, types, distributions = {}, {}, {}
-    for node, own in sorted(entry.nodes.items()):
+def spec_from_dict(document: object, name: str = "graph", drop_edges: Sequence[str | Edge] = ()) -> Spec:
+    """Build a spec from a dict with the keys that a spec file has. `name` serves if the document gives none."""
+    checked = validate(document)
+    parents = {}
+    types = {}
+    distributions = {}
+    for node, entry in sorted(checked.nodes.items()):
         with located(f"node {node!r}"):
-            if own.type is not None:
-                types[node] = _check_type(own.type)
-            parents[node] = tuple(own.parents or ())
-            if distribution := _distribution(own, entry.nodes):
-                distributions[node] = distribution
-                parents[node] = _parents_of(distribution, own.parents)
+            distribution = _distribution(entry, checked.nodes)
+            parents[node] = _parents(entry, distribution)
+        if distribution:
+            distributions[node] = distribution
+        if entry.type is not None:
+            types[node] = entry.type
+    latent = frozenset(node for node, entry in checked.nodes.items() if entry.latent)
     try:
-        latent = frozenset(node for node, own in entry.nodes.items() if own.latent)
         dag = Dag(_without(parents, drop_edges, distributions), latent)
     except Cycle as cycle:
         if cycle.edge[1] not in distributions:
-            cycle.args = (f"{cycle} Leave one edge out, as with --drop-edge {shlex.quote(','.join(cycle.edge))}.",)
+            cycle.args = (f"{cycle} Leave one edge out, as with {spell('drop_edges', ','.join(cycle.edge))}.",)
         raise
-    data = Path(entry.data) if entry.data else None
-    return Spec(entry.name or name, data, dag, types, distributions, tuple(entry.columns), tuple(entry.na))
+    data = Path(checked.data) if checked.data else None
+    return Spec(checked.name or name, data, dag, types, distributions, tuple(checked.columns), tuple(checked.na))
 
 
 def _without(
-    parents: dict[str, tuple[str, ...]], drop_edges: Sequence[str], fixed: Collection[str]
+    parents: dict[str, tuple[str, ...]], drop_edges: Sequence[str | Edge], fixed: Collection[str]
 ) -> dict[str, tuple[str, ...]]:
-    # A name may hold any sign, so the option is looked up among the edges rather than cut in two.
-    edges = [(parent, child) for child in parents for parent in parents[child]] if drop_edges else []
-    spelled = {sign.join(edge): edge for sign in (":", " -> ", "->", ", ", ",") for edge in edges}
+    """Return `parents` without some edges. The nodes in `fixed` have a distribution, which needs every parent."""
+    label = spell("drop_edges")
+    edges = {(parent, child) for child in parents for parent in parents[child]}
     for given in drop_edges:
-        if given not in spelled:
-            hint = did_you_mean(given, map(",".join, edges))
-            raise InputError(f"--drop-edge {given}: there is no such edge. Write PARENT,CHILD.{hint}")
-        parent, child = spelled[given]
+        parent, child = parse_edge(given, label, edges)
         if child in fixed:
-            raise InputError(f"--drop-edge {given}: the distribution of {child!r} needs {parent!r}. Edit the spec.")
+            raise InputError(f"{label} {given}: the distribution of {child!r} needs {parent!r}. Edit the spec.")
         parents = parents | {child: tuple(other for other in parents[child] if other != parent)}
     return parents
-
-
-def _check_type(kind: str) -> str:
-    if kind not in TYPES:
-        raise InputError(f"unknown type {kind!r}.{did_you_mean(kind, TYPES)}")
-    return kind
 
 
 def _distribution(entry: NodeEntry, nodes: Collection[str]) -> Distribution | None:
@@ -153,34 +171,39 @@ def _distribution(entry: NodeEntry, nodes: Collection[str]) -> Distribution | No
     return Mixture(tuple(components)) if components else None
 
 
-def _parents_of(distribution: Distribution, listed: list[str] | None) -> tuple[str, ...]:
+def _parents(entry: NodeEntry, distribution: Distribution | None) -> tuple[str, ...]:
+    if distribution is None:
+        return tuple(entry.parents or ())
     parents = sorted(distribution.parents)
-    if listed is not None and sorted(set(listed)) != parents:
+    if entry.parents is not None and sorted(set(entry.parents)) != parents:
         raise InputError(
-            f"parents lists {listed}, but the distribution depends on {parents}. "
+            f"parents lists {entry.parents}, but the distribution depends on {parents}. "
             "Leave parents out: they follow from the distribution."
         )
     return tuple(parents)
 
 
 def dump_spec(spec: Spec, *, include_data: bool = True) -> str:
-    """Canonical YAML: equal specs give equal text, which loads back as an equal spec."""
-    document: dict[str, Any] = {"name": spec.name}
+    """Write a spec as canonical YAML: equal specs give equal text, which loads back as an equal spec."""
+    document: dict[str, object] = {"name": spec.name}
     if include_data and spec.data:
         document["data"] = str(spec.data)
-    document |= {key: list(values) for key, values in (("columns", spec.columns), ("na", spec.na)) if values}
+    if spec.columns:
+        document["columns"] = list(spec.columns)
+    if spec.na:
+        document["na"] = list(spec.na)
     document["nodes"] = {node: _entry(spec, node) for node in spec.dag.nodes}
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
 
 
 class _Dumper(yaml.SafeDumper):
     def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        # Only double quotes keep every control character and line break as it is.
+        """Use double quotes where needed: only they keep every control character and line break as it is."""
         return super().represent_scalar(tag, value, style if value.isprintable() else '"')
 
 
-def _entry(spec: Spec, node: str) -> dict[str, Any]:
-    entry: dict[str, Any] = {"latent": True} if node in spec.dag.latent else {}
+def _entry(spec: Spec, node: str) -> dict[str, object]:
+    entry: dict[str, object] = {"latent": True} if node in spec.dag.latent else {}
     if node in spec.types:
         entry["type"] = spec.types[node]
     if node in spec.distributions:

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Iterable
+from itertools import combinations, product
 
 from bnflow_cli.errors import InputError, did_you_mean
 from bnflow_cli.graph.dag import Dag, Edge
@@ -11,32 +12,28 @@ STRUCTURES = ("true", "full", "empty", "random", "rewired", "reduced", "coupling
 
 
 def with_structure(dag: Dag, structure: str, seed: int = 0) -> Dag:
-    """The nodes and latents of `dag` with other edges. Only `random` and `rewired` use the seed."""
-    order = dag.order
+    """Return the nodes and latents of `dag` with other edges. Only `random` and `rewired` use the seed."""
+    if structure == "true":
+        return dag
+    return Dag.from_edges(_edges(dag, structure, random.Random(seed)), dag.nodes, dag.latent)
+
+
+def _edges(dag: Dag, structure: str, generator: random.Random) -> Iterable[Edge]:
     match structure:
-        case "true":
-            return dag
         case "full":
-            return Dag({node: order[:position] for position, node in enumerate(order)}, dag.latent)
+            return combinations(dag.order, 2)
         case "empty":
-            return _with_edges(dag, ())
+            return ()
         case "random":
-            return _with_edges(dag, _random_edges(dag, random.Random(seed)))
+            return _random_edges(dag, generator)
         case "rewired":
-            return _with_edges(dag, _rewired_edges(dag, random.Random(seed)))
+            return _rewired_edges(dag, generator)
         case "reduced":
-            return _with_edges(dag, _essential_edges(dag))
+            return _essential_edges(dag)
         case "coupling":
-            first, second = order[: len(order) // 2], order[len(order) // 2 :]
-            return Dag({**dict.fromkeys(first, ()), **dict.fromkeys(second, first)}, dag.latent)
+            half = len(dag.order) // 2
+            return product(dag.order[:half], dag.order[half:])
     raise InputError(f"unknown structure {structure!r}.{did_you_mean(structure, STRUCTURES)}")
-
-
-def _with_edges(dag: Dag, edges: Iterable[Edge]) -> Dag:
-    parents: dict[str, list[str]] = {node: [] for node in dag.nodes}
-    for parent, child in edges:
-        parents[child].append(parent)
-    return Dag({node: tuple(own) for node, own in parents.items()}, dag.latent)
 
 
 def _random_edges(dag: Dag, generator: random.Random) -> Iterable[Edge]:
@@ -48,7 +45,7 @@ def _random_edges(dag: Dag, generator: random.Random) -> Iterable[Edge]:
 
 
 def _essential_edges(dag: Dag) -> set[Edge]:
-    """The fewest edges that leave every node its ancestors (G'min in Mouton & Kroon, appendix B.3.3)."""
+    """Return the fewest edges that leave every node its ancestors (G'min in Mouton & Kroon, appendix B.3.3)."""
     import networkx
 
     return set(networkx.transitive_reduction(dag.to_networkx()).edges)

@@ -1,15 +1,14 @@
-"""Which column is which node's."""
+"""Matching a table's columns to the nodes, by name."""
 
 import logging
 import re
-import shlex
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
 from bnflow_cli.data.reading.sources import Table
-from bnflow_cli.errors import InputError, did_you_mean
-from bnflow_cli.text import unguarded
+from bnflow_cli.errors import InputError, did_you_mean, listed
+from bnflow_cli.options import spell
+from bnflow_cli.text import fold, normalised
 
 
 class MissingColumns(InputError):
@@ -20,36 +19,32 @@ class MissingColumns(InputError):
         self.names = tuple(names)
 
 
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", unguarded(name).strip())
-
-
-def fold(name: str) -> str:
-    """What two spellings of one column name have in common."""
-    return " ".join(_plain(name).casefold().split())
-
-
 def stated_header(table: Table, width: int) -> list[str]:
+    """Return the names that the caller gave for a table that has `width` columns and no header."""
     if not table.columns:
-        raise InputError(f"{table.label}: the columns have no names. Give them in order, with --columns A,B,C.")
+        raise InputError(
+            f"{table.label}: the columns have no names. Give them in order, with {spell('columns', 'A,B,C')}."
+        )
     if len(table.columns) != width:
         raise InputError(
-            f"{table.label}: the table has {width} columns, but {len(table.columns)} are named by --columns or "
-            "the spec. Name them all, even those that are no node."
+            f"{table.label}: the table has {width} columns, but {len(table.columns)} are named by "
+            f"{spell('columns')} or the spec. Name them all, even those that are no node."
         )
     return list(table.columns)
 
 
 def _find(label: str, header: list[str], wanted: Sequence[str]) -> dict[str, int]:
-    """The position of each name that has a column. An exact spelling wins over one that is only alike."""
+    """Return the position of each name that has a column. An exact spelling wins over one that is only alike."""
     alike = defaultdict(list)
     for position, column in enumerate(header):
         alike[fold(column)].append(position)
-    found, taken = {}, set(map(_plain, wanted))
+    spellings = [normalised(column) for column in header]
+    taken = set(map(normalised, wanted))
+    found = {}
     for name in wanted:
-        positions = alike[fold(name)]
-        exact = [position for position in positions if _plain(header[position]) == _plain(name)]
-        positions = exact or [position for position in positions if _plain(header[position]) not in taken]
+        candidates = alike[fold(name)]
+        exact = [position for position in candidates if spellings[position] == normalised(name)]
+        positions = exact or [position for position in candidates if spellings[position] not in taken]
         if len(positions) > 1:
             both = " and ".join(f"{position + 1} ({header[position]!r})" for position in positions[:2])
             raise InputError(f"{label}: columns {both} both match {name!r}. Rename or remove one.")
@@ -59,45 +54,54 @@ def _find(label: str, header: list[str], wanted: Sequence[str]) -> dict[str, int
 
 
 def renamed(table: Table, header: list[str]) -> list[str]:
-    """A column that already had one of the new names gives way."""
-    found, new_names = _find(table.label, header, list(table.rename)), set(map(_plain, table.rename.values()))
+    """Return the header after the table's renaming. A column that already had one of the new names loses it."""
+    found = _find(table.label, header, list(table.rename))
+    new_names = set(map(normalised, table.rename.values()))
     for old, new in table.rename.items():
         if old not in found:
-            problem = f"{table.label}: --rename {old}={new}: there is no column {old!r}"
+            problem = f"{table.label}: {spell('rename', {old: new})}: there is no column {old!r}"
             if fold(new) not in map(fold, header):
                 raise InputError(f"{problem}.{did_you_mean(old, filter(None, header))}")
             logging.getLogger("bnflow").warning("%s, so the column %r is read.", problem, new)
-            new_names.discard(_plain(new))
-    names = ["" if _plain(column) in new_names else column for column in header]
+            new_names.discard(normalised(new))
+    names = ["" if normalised(column) in new_names else column for column in header]
     for old, position in found.items():
         names[position] = table.rename[old]
     return names
 
 
 def match(table: Table, header: list[str], names: Sequence[str], keep: Sequence[str]) -> list[int]:
-    """The position in `header` of each of `names`, and then of each of `keep`."""
-    label, header = table.label, renamed(table, header) if table.rename else header
+    """Return the position in `header` of each of `names`, and then of each of `keep`."""
+    label = table.label
+    header = renamed(table, header)
     found = _find(label, header, [*names, *keep])
     used = set(found.values())
     unused = [column for position, column in enumerate(header) if column and position not in used]
-    if missing := [name for name in names if name not in found]:
-        raise MissingColumns(f"{label}: {_missing_message(missing, unused, none_found=not found)}", missing)
-    if absent := [name for name in keep if name not in found]:
-        raise InputError(f"{label}: there is no column {absent[0]!r} to keep.{did_you_mean(absent[0], unused)}")
+    missing = [name for name in names if name not in found]
+    if missing:
+        advice = _advice(missing, unused, none_found=not found)
+        raise MissingColumns(f"{label}: no column for {listed(missing)}.{advice}", missing)
+    for name in keep:
+        if name not in found:
+            raise InputError(f"{label}: there is no column {name!r} to keep.{did_you_mean(name, unused)}")
     owners: dict[int, str] = {}
     for name, position in found.items():
-        if (owner := owners.setdefault(position, name)) != name:
-            raise InputError(f"{label}: the column {header[position]!r} matches both {owner!r} and {name!r}.")
+        if owners.setdefault(position, name) != name:
+            raise InputError(
+                f"{label}: the column {header[position]!r} matches both {owners[position]!r} and {name!r}."
+            )
     return list(found.values())
 
 
-def _missing_message(missing: list[str], unused: list[str], none_found: bool) -> str:
-    listed = ", ".join(map(repr, missing[:8])) + (f" and {len(missing) - 8} more" if len(missing) > 8 else "")
-    numbers = sum(bool(re.fullmatch(r"[-+\d.,eE ]*\d", column)) for column in unused)
-    if none_found and 2 * numbers > len(unused):
-        return f"no column for {listed}. The first row holds numbers: add a header, or give one with --columns A,B,C."
-    hint, name = did_you_mean(missing[0], unused), shlex.quote(missing[0])
-    if hint and len(missing) > 1:
-        hint = f" For {missing[0]!r}: {hint[1].lower()}{hint[2:]}"
-    rename = f" If it has another name, add --rename COLUMN={name}." if unused else ""
-    return f"no column for {listed}.{hint}{rename} If a node is not observed, train with --latent {name}."
+def _advice(missing: list[str], unused: list[str], none_found: bool) -> str:
+    """Return the sentences that say what to do about nodes with no column."""
+    numbers = [column for column in unused if re.fullmatch(r"[-+\d.,eE ]*\d", column)]
+    if none_found and 2 * len(numbers) > len(unused):
+        return f" The first row holds numbers: add a header, or give one with {spell('columns', 'A,B,C')}."
+    name = missing[0]
+    advice = did_you_mean(name, unused)
+    if advice and len(missing) > 1:
+        advice = f" For {name!r}: {advice[1].lower()}{advice[2:]}"
+    if unused:
+        advice += f" If it has another name, add {spell('rename', {'COLUMN': name})}."
+    return f"{advice} If a node is not observed, train with {spell('latent', name)}."

@@ -10,93 +10,110 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bnflow_cli.errors import InputError
-from bnflow_cli.text import encoding_of
+from bnflow_cli.graph.spec import Spec
+from bnflow_cli.options import Names
+from bnflow_cli.text import NaCodes, column_names, encoding_of, na_codes
 
 CHUNK_CELLS = 1_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_OPENERS: dict[str, Callable[..., IO[bytes]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _UNREAD = (".npz", ".feather", ".pkl", ".pickle", ".zip", ".h5", ".rds", ".rda", ".rdata", ".mat")
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A path, `-` for stdin, a DataFrame or an array, with its reading options. It serves wherever they do."""
+    """A table with the options for reading it. It serves wherever a path, a DataFrame or an array does.
+
+    Args:
+        source: A file's path, "-" for stdin, a DataFrame or an array.
+        rename: The node for each column that has another name, as `{column: node}`.
+        na: More codes for a missing value, such as `[-999, "?"]`. Empty cells and `NA` are always missing.
+        columns: The names of all the columns, in order, for an array or a file that has no header.
+        skip_empty: Whether a line such as `,,,` is only spacing, and not a row in which every value is missing.
+
+    >>> from bnflow_cli.data.tables import read_table
+    >>> frame = pd.DataFrame({"Rain (mm)": [40, -999]})
+    >>> table = Table(frame, rename={"Rain (mm)": "rain"}, na=[-999])
+    >>> read_table(table, ["rain"])["rain"].tolist()
+    [40.0, nan]
+    """
 
     source: "str | Path | pd.DataFrame | np.ndarray"
-    rename: Mapping[str, str] = field(default_factory=dict)  # a column's name, and its node
-    na: Sequence[str] = ()  # more codes for a missing value
-    columns: Sequence[str] = ()  # the names, if the table has no header
-    skip_empty: bool = False  # take a line such as `,,,` for spacing, not for a row with every cell empty
+    rename: Mapping[str, str] = field(default_factory=dict)
+    na: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    skip_empty: bool = False
 
     @classmethod
     def of(
         cls,
         source: "Source",
         rename: Mapping[str, str] | None = None,
-        na: Iterable[Any] = (),
-        columns: Sequence[str] = (),
+        na: NaCodes | None = (),
+        columns: Names | None = (),
     ) -> "Table":
-        """`source` with more options. Those that it already has come first."""
+        """Return `source` with more options, all in their plain form. Those that it already has come first."""
         table = source if isinstance(source, Table) else cls(source)
         return replace(
             table,
-            rename={**(rename or {}), **table.rename},
-            na=(*na_codes(table.na), *na_codes(na)),
-            columns=column_names(table.columns or columns),
+            rename={**(rename or {}), **(table.rename or {})},
+            na=na_codes(table.na) + na_codes(na),
+            columns=column_names(table.columns) or column_names(columns),
         )
+
+    @classmethod
+    def for_spec(cls, source: "Source", spec: Spec, rename: Mapping[str, str] | None = None) -> "Table":
+        """Return `source` with the spec's codes for a missing value and its names for the columns."""
+        return cls.of(source, rename, spec.na, spec.columns)
 
     @property
     def path(self) -> Path | None:
+        """This is the file's path, or None for a table in memory."""
         return None if isinstance(self.source, pd.DataFrame | np.ndarray) else Path(self.source)
 
     @property
     def suffix(self) -> str:
+        """This is the file's suffix in lower case, or an empty text."""
         return self.path.suffix.lower() if self.path else ""
 
     @property
     def is_stdin(self) -> bool:
+        """This says whether the table is piped in."""
         return isinstance(self.source, str) and self.source == "-"
 
     @property
     def label(self) -> str:
+        """This names the table in messages."""
         if isinstance(self.source, pd.DataFrame):
             return self.source.attrs.get("source", "the data frame")
-        return "the array" if self.path is None else "stdin" if self.is_stdin else str(self.source)
+        if self.path is None:
+            return "the array"
+        return "stdin" if self.is_stdin else str(self.source)
 
 
 Source = str | Path | pd.DataFrame | np.ndarray | Table
 
 
-def na_codes(given: Any) -> tuple[str, ...]:
-    codes = tuple(str(code).strip() for code in ([given] if np.isscalar(given) else given))
-    if listed := [code for code in codes if "," in code]:
-        raise InputError(f"--na {listed[0]}: give one code at a time, and write a decimal with a point.")
-    return codes
-
-
-def column_names(given: str | Sequence[str]) -> tuple[str, ...]:
-    return tuple(name.strip() for name in given.split(",")) if isinstance(given, str) else tuple(given)
-
-
 def chunk_rows(width: int) -> int:
+    """Return how many rows to read at a time from a table with `width` columns."""
     return max(200, CHUNK_CELLS // max(1, width))
 
 
 @cache
 def spooled(pipe: str) -> Path:
-    """A pipe can be read only once, and a table is read again for each run. So it is copied to disk."""
+    """Copy a pipe to a file, since a pipe can be read only once and a table is read again for each run."""
     if pipe == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("the table is to come from stdin, but nothing is piped in.")
     descriptor, name = tempfile.mkstemp(prefix="bnflow-")
@@ -108,7 +125,7 @@ def spooled(pipe: str) -> Path:
 
 @contextmanager
 def open_text(table: Table) -> Iterator[IO[str]]:
-    """Every kind of line end comes as `\\n`."""
+    """Open a text table, which may be compressed. Every kind of line end comes as `\\n`."""
     path = Path(str(table.source))
     if table.suffix in _UNREAD:
         raise InputError(f"{path}: {path.suffix} files cannot be read. Save the table as CSV, with a header.")
@@ -125,7 +142,7 @@ def open_text(table: Table) -> Iterator[IO[str]]:
 
 @contextmanager
 def _as_format(table: Table) -> Iterator[None]:
-    """Each library has its own kinds of error for a file that it cannot read."""
+    """Turn each library's own errors for a file that it cannot read into an InputError."""
     try:
         Path(table.label).open("rb").close()
     except OSError as error:
@@ -138,7 +155,7 @@ def _as_format(table: Table) -> Iterator[None]:
 
 
 def sheets(table: Table) -> dict[str, str]:
-    """Each sheet of a workbook as CSV, since a sheet has titles and empty rows just as a text file has."""
+    """Return each sheet of a workbook as CSV, since a sheet has titles and empty rows as a text file has."""
     with _as_format(table):
         book = pd.read_excel(
             table.label, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
@@ -146,13 +163,16 @@ def sheets(table: Table) -> dict[str, str]:
     return {str(name): sheet.to_csv(header=False, index=False, lineterminator="\n") for name, sheet in book.items()}
 
 
-# A table of typed columns: its header (None if it has none), its number of rows and of columns, and a
-# function that gives some rows of the columns at some positions.
-Columnar = tuple[list[str] | None, tuple[int, int], Callable[[slice, list[int]], pd.DataFrame]]
+class Columnar(NamedTuple):
+    """A table whose columns have types already, unlike those of a text file."""
+
+    header: list[str] | None
+    shape: tuple[int, int]
+    take: Callable[[slice, list[int]], pd.DataFrame]  # gives some rows of the columns at some positions
 
 
 def open_columnar(table: Table) -> Columnar | None:
-    """None for a table that is text or a workbook."""
+    """Open a frame, an array or a Parquet file. Return None for a table that is text or a workbook."""
     source = table.source
     if table.suffix == ".parquet":
         return _parquet(table)
@@ -163,12 +183,13 @@ def open_columnar(table: Table) -> Columnar | None:
         return _array(source, table.label)
     if not isinstance(source, pd.DataFrame):
         return None
-    frame, unnamed = source, bool(table.columns) and isinstance(source.columns, pd.RangeIndex)
-    return None if unnamed else list(map(str, frame.columns)), frame.shape, lambda rows, at: frame.iloc[rows, at]
+    unnamed = table.columns and isinstance(source.columns, pd.RangeIndex)
+    header = None if unnamed else list(map(str, source.columns))
+    return Columnar(header, source.shape, lambda rows, positions: source.iloc[rows, positions])
 
 
 def _counted(frame: pd.DataFrame, rows: slice) -> pd.DataFrame:
-    """With the rows numbered from one, for messages."""
+    """Number the rows from one, for messages."""
     return frame.set_axis(pd.RangeIndex(rows.start + 1, rows.start + 1 + len(frame)))
 
 
@@ -176,13 +197,14 @@ def _array(array: np.ndarray, label: str) -> Columnar:
     fields = list(array.dtype.names or ())
     if array.ndim not in ((1,) if fields else (1, 2)):
         raise InputError(f"{label}: expected rows and columns, but the array's shape is {array.shape}.")
-    rows_of = array[:, None] if array.ndim == 1 and not fields else array
+    if array.ndim == 1 and not fields:
+        array = array[:, None]
 
     def take(rows: slice, positions: list[int]) -> pd.DataFrame:
-        part = np.array(rows_of[rows], dtype=array.dtype.newbyteorder("="))
+        part = np.array(array[rows], dtype=array.dtype.newbyteorder("="))
         return _counted(pd.DataFrame(part).iloc[:, positions], rows)
 
-    return fields or None, (len(array), len(fields) or rows_of.shape[1]), take
+    return Columnar(fields or None, (len(array), len(fields) or array.shape[1]), take)
 
 
 def _parquet(table: Table) -> Columnar:
@@ -191,16 +213,17 @@ def _parquet(table: Table) -> Columnar:
     with _as_format(table):
         # An absolute path with no globbing is only ever that one local file.
         scan = pl.scan_parquet(Path(table.label).resolve(), glob=False)
-        header, size = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
+        header = scan.collect_schema().names()
+        size = scan.select(pl.len()).collect().item()
 
     def take(rows: slice, positions: list[int]) -> pd.DataFrame:
         with _as_format(table):
             part = scan.slice(rows.start, rows.stop - rows.start).select(pl.nth(positions)).collect()
-        # numpy would make floats of whole numbers with gaps, and so change a long id.
-        columns = {
-            own.name: pd.array(own.to_list()) if own.dtype.is_integer() and own.has_nulls() else own.to_numpy()
-            for own in part
-        }
+        columns: dict[str, object] = {column.name: column.to_numpy() for column in part}
+        # numpy makes floats of whole numbers among which some are missing, which would change a long id.
+        for column in part:
+            if column.dtype.is_integer() and column.has_nulls():
+                columns[column.name] = pd.array(column.to_list())
         return _counted(pd.DataFrame(columns), rows)
 
-    return header, (size, len(header)), take
+    return Columnar(header, (size, len(header)), take)

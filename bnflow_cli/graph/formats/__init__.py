@@ -1,10 +1,10 @@
 """Other programs' graph files. Each reader fills a Sketch, which then becomes a spec's document."""
 
 import re
-from typing import Any
 
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.formats import causal, dot, networks, tabular
+from bnflow_cli.options import spell
 
 _COMMENTS = r"(?:\s|(?:#|//)[^\n]*+|/\*.*?\*/)*+"
 # How each format begins. Many of them are saved as .txt, so the suffix would not tell.
@@ -18,10 +18,10 @@ _OPENINGS = {
 }
 
 
-def foreign_document(text: str, suffix: str, adjacency: str | None) -> dict[str, Any] | None:
-    """The keys that a spec of this graph would have, or None if the text is to be read as a spec."""
+def foreign_document(text: str, suffix: str, adjacency: str | None) -> dict[str, object] | None:
+    """Return the keys that a spec of this graph would have, or None if the text is to be read as a spec."""
     if adjacency not in (None, *tabular.DIRECTIONS):
-        raise InputError(f"--adjacency: expected {' or '.join(tabular.DIRECTIONS)}, not {adjacency!r}.")
+        raise InputError(f"{spell('adjacency')}: expected {' or '.join(tabular.DIRECTIONS)}, not {adjacency!r}.")
     if suffix in (".yaml", ".yml", ".json"):
         return None
     for opening, read in _OPENINGS.items():
@@ -31,4 +31,4 @@ def foreign_document(text: str, suffix: str, adjacency: str | None) -> dict[str,
         return dot.read_dot(text).document()
     if re.search(r"""\bnodes["']?\s*:""", text) and suffix not in (".csv", ".tsv"):
         return None
-    return tabular.read_table(text, adjacency).document()
+    return tabular.read_delimited(text, adjacency).document()

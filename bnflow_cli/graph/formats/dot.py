@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
@@ -28,7 +28,7 @@ _MARKS = {
 
 @contextmanager
 def _messages() -> Iterator[IO[bytes]]:
-    """Graphviz gives the cause of an error only by writing it to stderr, from C."""
+    """Capture stderr, since Graphviz gives the cause of an error only by writing it there, from C."""
     sys.stderr.flush()
     stderr = os.dup(2)
     with tempfile.TemporaryFile() as messages:
@@ -41,6 +41,7 @@ def _messages() -> Iterator[IO[bytes]]:
 
 
 def read_dot(text: str) -> Sketch:
+    """Read a DOT file's text."""
     import pygraphviz
 
     with _messages() as messages:
@@ -50,15 +51,15 @@ def read_dot(text: str) -> Sketch:
             messages.seek(0)
             cause = messages.readline().decode(errors="replace").strip().removeprefix("Error: ")
             raise InputError(f"this is not valid DOT ({cause or 'it holds no graph'}).") from None
-    # An attribute that is left at its default is not listed with the node or edge.
-    nodes = {
-        str(node): {key: node.attr[key] for key in ("label", "latent", "unobserved", "observed") if node.attr[key]}
-        for node in graph.nodes()
-    }
-    for node, attributes in nodes.items():
+    nodes: dict[Hashable, dict[str, str]] = {}
+    for node in graph.nodes():
+        # An attribute that is left at its default is not listed with the node or edge.
+        attributes = {key: node.attr[key] for key in ("label", "latent", "unobserved", "observed") if node.attr[key]}
         if "label" in attributes:
             attributes["label"] = _label_text(attributes["label"], node)
-    sketch, names = Sketch(), node_names(nodes)
+        nodes[node] = attributes
+    sketch = Sketch()
+    names = node_names(nodes)
     for node, attributes in nodes.items():
         sketch.node(names[node], is_latent(attributes))
     for edge in graph.edges():
@@ -76,7 +77,8 @@ def _end(shape: str | None, arrow: str) -> str:
 
 
 def _label_text(label: str, node: str) -> str:
-    return html.unescape(re.sub(r"\\(.)", lambda escape: {"N": node, "n": "\n"}.get(escape[1], escape[1]), label))
+    escapes = {"N": node, "n": "\n"}
+    return html.unescape(re.sub(r"\\(.)", lambda escape: escapes.get(escape[1], escape[1]), label))
 
 
 def _label(name: str) -> str:
@@ -84,14 +86,15 @@ def _label(name: str) -> str:
 
 
 def write_dot(dag: Dag, comparison: Comparison | None = None, drawn: bool = False) -> str:
-    """With a comparison, the wrong edges are marked and the missing ones added."""
+    """Return the graph as DOT. With a comparison, the wrong edges are marked and the missing ones added."""
     # Graphviz gives these characters a meaning even in a quoted id. Then the ids count, and labels hold the names.
     plain = all(node.isprintable() and not re.search(r'[\\&"%]', node) for node in dag.nodes)
     ids = {node: f'"{node}"' if plain else f"n{number}" for number, node in enumerate(dag.nodes)}
     lines = ['node [fontname="Helvetica"]']
     for node in dag.nodes:
         attributes = [] if plain else [f"label={_label(printable(node) if drawn else node)}"]
-        attributes += ["latent=true", "style=dashed"] * (node in dag.latent)
+        if node in dag.latent:
+            attributes.append("latent=true, style=dashed")
         lines.append(f"{ids[node]} [{', '.join(attributes)}]" if attributes else ids[node])
     lines += [f"{ids[parent]} -> {ids[child]}" for parent, child in (comparison.correct if comparison else dag.edges)]
     if comparison:
@@ -106,7 +109,7 @@ def write_dot(dag: Dag, comparison: Comparison | None = None, drawn: bool = Fals
 
 
 def draw(dag: Dag, comparison: Comparison | None, kind: str) -> bytes:
-    """`kind` is svg or png."""
+    """Return a picture of the graph. `kind` is svg or png."""
     edges = len(dag.edges) + (len(comparison.missing) if comparison else 0)
     if edges > MOST_DRAWN_EDGES:
         raise InputError(
