@@ -30,7 +30,7 @@ def _values(given: Numbers, option: str, step: str) -> Iterator[float]:
     if isinstance(given, str):
         for part in given.split(","):
             yield from _range(part, f"{option} {given}", step)
-    elif isinstance(given, Iterable) and getattr(given, "ndim", 1):  # an array with no axis is one number
+    elif isinstance(given, Iterable) and getattr(given, "ndim", None) != 0:  # an array with no axis is one number
         for item in given:
             yield from _values(item, option, step)
     else:

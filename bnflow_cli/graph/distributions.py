@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
 from types import ModuleType
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
@@ -187,4 +187,5 @@ def log_density(spec: "Spec", values: Mapping[str, Vector], xp: ModuleType = np)
     """
     spec.require_complete("give a density")
     terms = [conditional.log_density(values[node], values, xp) for node, conditional in spec.distributions.items()]
-    return reduce(add, (term for term, _ in terms)) + sum(constant for _, constant in terms)
+    total = reduce(add, (term for term, _ in terms))
+    return cast(Vector, total + sum(constant for _, constant in terms))

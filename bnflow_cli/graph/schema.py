@@ -19,6 +19,9 @@ def _one_or_more(value: object) -> object:
     return [value] if isinstance(value, str | int) else value
 
 
+_Texts = Annotated[list[str], BeforeValidator(_one_or_more)]
+
+
 class _Entry(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
@@ -71,8 +74,8 @@ class SpecEntry(_Entry):
     name: str | None = None
     nodes: dict[str, NodeEntry]
     data: str | Path | None = None
-    columns: Annotated[list[str], BeforeValidator(_one_or_more)] = []
-    na: Annotated[list[str], BeforeValidator(_one_or_more)] = []
+    columns: _Texts = []
+    na: _Texts = []
 
 
 def validate(document: object) -> SpecEntry:

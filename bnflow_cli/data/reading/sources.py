@@ -15,20 +15,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bnflow_cli.errors import InputError
-from bnflow_cli.graph.spec import Spec
 from bnflow_cli.options import Names
 from bnflow_cli.text import NaCodes, column_names, encoding_of, na_codes
+
+if TYPE_CHECKING:
+    from bnflow_cli.graph.spec import Spec
 
 CHUNK_CELLS = 1_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
-_OPENERS: dict[str, Callable[..., IO[bytes]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_OPENERS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _UNREAD = (".npz", ".feather", ".pkl", ".pickle", ".zip", ".h5", ".rds", ".rda", ".rdata", ".mat")
 
 
@@ -74,7 +76,7 @@ class Table:
         )
 
     @classmethod
-    def for_spec(cls, source: "Source", spec: Spec, rename: Mapping[str, str] | None = None) -> "Table":
+    def for_spec(cls, source: "Source", spec: "Spec", rename: Mapping[str, str] | None = None) -> "Table":
         """Return `source` with the spec's codes for a missing value and its names for the columns."""
         return cls.of(source, rename, spec.na, spec.columns)
 
