@@ -20,17 +20,17 @@ class Iteration(NamedTuple):
 
 
 def invert(f: Map, y: Tensor, generations: Sequence[Sequence[int]], iteration: Iteration | None) -> Tensor:
-    """By the iteration or, without one, exactly: a generation of nodes at a time."""
-    if iteration is None:
-        x = y.clone()
-        for generation in generations:
-            _solve_columns(f, x, y, torch.tensor(generation, device=y.device))
-        return x
-    return iterate(f, y, y, iteration)
+    """Solve f(x) = y by the iteration or, without one, exactly: a generation of nodes at a time."""
+    if iteration is not None:
+        return iterate(f, y, y, iteration)
+    x = y.clone()
+    for generation in generations:
+        _solve_columns(f, x, y, torch.tensor(generation, device=y.device))
+    return x
 
 
 def iterate(f: Map, y: Tensor, x: Tensor, iteration: Iteration) -> Tensor:
-    """Towards f(x) = y, from the given x."""
+    """Take the iteration's steps towards f(x) = y, from the given x."""
     for _ in range(iteration.steps):
         value, diagonal = f(x)
         if iteration.newton:
@@ -41,6 +41,8 @@ def iterate(f: Map, y: Tensor, x: Tensor, iteration: Iteration) -> Tensor:
 
 
 def _solve_columns(f: Map, x: Tensor, y: Tensor, columns: Tensor) -> None:
+    """Solve for one generation's columns of x, in place. Their parents must be solved already."""
+
     def restricted(values: Tensor) -> tuple[Tensor, Tensor]:
         value, diagonal = f(x.index_copy_(1, columns, values))
         return value[:, columns], diagonal[:, columns]
@@ -49,24 +51,30 @@ def _solve_columns(f: Map, x: Tensor, y: Tensor, columns: Tensor) -> None:
 
 
 def solve_increasing(f: Map, target: Tensor) -> Tensor:
-    """Solve f(x) = target for an elementwise, increasing f; NaN where no root was found.
+    """Solve f(x) = target for an elementwise, increasing f, with NaN where no root was found.
 
-    Newton's method, with bisection once the root is bracketed and a step leaves the bracket or stalls.
+    This is safeguarded Newton: it bisects once the root is bracketed and a step leaves the bracket or stalls.
     """
     precision = torch.finfo(target.dtype).eps / torch.finfo(torch.float32).eps
-    x, done = target, torch.zeros_like(target, dtype=torch.bool)
-    high = previous = torch.full_like(x, torch.inf)
+    x = target
+    done = torch.zeros_like(x, dtype=torch.bool)
+    high = torch.full_like(x, torch.inf)
     low = -high
+    last_error = high
     for _ in range(MAX_STEPS):
         value, slope = f(x)
         residual = value - target
-        low, high = torch.where(residual > 0, low, x), torch.where(residual > 0, x, high)
-        size, newton, reach = residual.abs(), x - residual / slope, 1 + x.abs()
-        close = size <= RESIDUAL_TOLERANCE * precision * (reach + target.abs())
-        sound = (low <= newton) & (newton <= high) & (size <= previous / 2)
-        x = torch.where(done, x, torch.where(close | sound | (high - low).isinf(), newton, (low + high) / 2))
-        done = done | close | (high - low <= STEP_TOLERANCE * precision * reach)
-        previous = size
+        low = torch.where(residual > 0, low, x)
+        high = torch.where(residual > 0, x, high)
+        error = residual.abs()
+        newton = x - residual / slope
+        scale = 1 + x.abs()
+        converged = error <= RESIDUAL_TOLERANCE * precision * (scale + target.abs())
+        safe = (low <= newton) & (newton <= high) & (error <= last_error / 2)
+        proposal = torch.where(converged | safe | (high - low).isinf(), newton, (low + high) / 2)
+        x = torch.where(done, x, proposal)
+        done = done | converged | (high - low <= STEP_TOLERANCE * precision * scale)
+        last_error = error
         if done.all():
             break
     return torch.where(done, x, torch.nan)

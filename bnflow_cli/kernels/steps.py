@@ -5,49 +5,56 @@ network's row; and a linear path from the parents to each node's first condition
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bnflow_cli.kernels.layout import Indices, Layout, Tables
+from bnflow_cli.kernels.layout import Indices, Layout, Tables, as_indices
 
 
-class Affine(NamedTuple):
-    """x exp(c[1]) + c[0]."""
+class AffineTables(NamedTuple):
+    """The normalizer x exp(c[1]) + c[0], where c holds the node's conditions."""
 
-    conditions: int = 2
+    conditions: int = 2  # for each node
     scratch: int = 0  # the slots that it needs beside the conditions
 
 
-class Standard(NamedTuple):
-    """(x - c[0]) / sd, with a log-sd for each node."""
+class StandardTables(NamedTuple):
+    """The normalizer (x - c[0]) / sd, whose parameters are a log-sd for each node."""
 
     conditions: int = 1
     scratch: int = 0
 
 
-class Spline(NamedTuple):
+class SplineTables(NamedTuple):
+    """The normalizer that is an affine map and then a rational-quadratic spline; see `cpu.spline`."""
+
     conditions: int
     scratch: int
     bins: int
-    bound: float
-    gain: float
+    bound: float  # the knots lie within +-bound
+    gain: float  # a factor on the knots' conditions
 
 
-class Integral(NamedTuple):
+class IntegralTables(NamedTuple):
+    """The normalizer that integrates a small positive network by quadrature; see `cpu.integral`."""
+
     conditions: int
     scratch: int
     width: int
     layers: int
-    rules: Any  # [point, weight, weight in the rule of half the points] for each point, rule after rule
-    starts: Indices
-    tolerance: float
+    rules: NDArray[np.float32]  # a row for each point: its place, its weight, and that in the rule of half the points
+    starts: Indices  # rule r has the rows starts[r]:starts[r + 1]
+    tolerance: float  # how closely a rule must agree with that of half its points
 
 
-Shape = Affine | Standard | Spline | Integral
+NormalizerTables = AffineTables | StandardTables | SplineTables | IntegralTables
 
 
-class Plan(NamedTuple):
+class StepPlan(NamedTuple):
+    """Which hidden units and parents give each node its conditions, and where their weights lie in the row."""
+
     order: Indices  # the nodes, parents first
     # The units feed_unit[feeds[i]:feeds[i + 1]] give node i its conditions, by the weights from feed_weight on.
     feeds: Indices
@@ -56,36 +63,51 @@ class Plan(NamedTuple):
     first_reader: Indices  # for each unit, the first node in `order` that it feeds
     edges: Indices  # node i's linear path has the weights edges[i]:edges[i + 1], from the inputs in `parent`
     parent: Indices
-    inputs: int
+    inputs: int  # the number of nodes and context values
     network: int  # where each part of the row starts; 0 for biases that are absent
     linear: int
     linear_bias: int
 
 
-Step = tuple[Plan, Tables, Shape]
+class StepTables(NamedTuple):
+    """All that the kernels need to know of a step, besides its parameters."""
+
+    plan: StepPlan
+    conditioner: Tables
+    normalizer: NormalizerTables
 
 
 def make_plan(
     order: Indices, layout: Layout, linear_parents: Sequence[Sequence[int]], network: int, linear: int, biased: bool
-) -> tuple[Plan, Tables]:
-    """With the conditioner's tables, renumbered so that its inputs are the first slots."""
-    t, size = layout.tables, len(order)
+) -> tuple[StepPlan, Tables]:
+    """Return the plan and the conditioner's tables, renumbered so that its inputs are the first slots.
+
+    `layout` is the conditioner's. `network` and `linear` say where it and the linear path start in the row. With
+    `biased`, that path's biases follow its weights.
+    """
+    t = layout.tables
+    size = len(order)
     conditions = t.size // size
+    # A unit that feeds a node has a run of weights, one for each of the node's conditions.
     weights = np.arange(t.writes[0], t.writes[-1], conditions)
+    nodes = t.node[weights] // conditions
+    units = layout.unit_of_weight[weights]
+    by_node = np.argsort(nodes, kind="stable")
     rank = np.argsort(order)
-    nodes, units = t.node[weights] // conditions, layout.unit_of_weight[weights]
-    by_node, first = np.argsort(nodes, kind="stable"), np.full(t.hidden, size - 1)
-    np.minimum.at(first, units, rank[nodes])
+    first_rank = np.full(t.hidden, size - 1)
+    np.minimum.at(first_rank, units, rank[nodes])
     edges = np.cumsum([0, *map(len, linear_parents)])
-    arrays = (
-        order,
-        np.searchsorted(nodes[by_node], np.arange(size + 1)),
-        units[by_node],
-        weights[by_node],
-        np.take(order, first),
-        edges,
-        [parent for own in linear_parents for parent in sorted(own)],
+    plan = StepPlan(
+        order=as_indices(order),
+        feeds=as_indices(np.searchsorted(nodes[by_node], np.arange(size + 1))),
+        feed_unit=as_indices(units[by_node]),
+        feed_weight=as_indices(weights[by_node]),
+        first_reader=as_indices(np.take(order, first_rank)),
+        edges=as_indices(edges),
+        parent=as_indices([parent for parents in linear_parents for parent in sorted(parents)]),
+        inputs=layout.context,
+        network=network,
+        linear=linear,
+        linear_bias=linear + int(edges[-1]) if biased else 0,
     )
-    fields: list[Any] = [np.array(array, np.uint32) for array in arrays]
-    fields += layout.context, network, linear, (linear + int(edges[-1])) * biased
-    return Plan(*fields), t._replace(node=t.node[: t.writes[0]] - np.uint32(t.size))
+    return plan, t._replace(node=t.node[: t.writes[0]] - np.uint32(t.size))

@@ -1,11 +1,11 @@
-"""The stack's inverses, a tile of rows at a time."""
+"""The residual stack's inverses, a tile of rows at a time. `work` starts as in `cpu.stack`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnflow_cli.kernels.cpu.lanes import LANES, absolute, helper, kernel, load, spread, store, total, where
-from bnflow_cli.kernels.cpu.stack import activate, block, own_gain, unit_input, unit_output
+from bnflow_cli.kernels.cpu.lanes import LANES, absolute, helper, is_nan, kernel, load, spread, store, total, where
+from bnflow_cli.kernels.cpu.stack import activate, block, owner_gain, unit_input, unit_output
 from bnflow_cli.kernels.cpu.tiles import load_rows, store_rows
 from bnflow_cli.kernels.layout import ACTIVATIONS, Tables
 from bnflow_cli.kernels.tolerances import MAX_STEPS, RESIDUAL_TOLERANCE, STEP_TOLERANCE
@@ -13,11 +13,13 @@ from bnflow_cli.kernels.tolerances import MAX_STEPS, RESIDUAL_TOLERANCE, STEP_TO
 RELU = ACTIVATIONS.index("relu")
 # Most roots are found by this many steps of Newton's method, with no bracket to keep.
 PLAIN_STEPS = 4
+# Those steps end once the relative residual is known to be below this.
 PROVEN_RESIDUAL = 1e-6
 
 
 @helper
 def unscaled(t: Tables, w: Any, i: int, value: Any) -> Any:
+    """Divide node i's value by the block's scale for that node, if it has one."""
     return value * (np.float32(1) / w[t.scale + i]) if t.scale else value
 
 
@@ -25,8 +27,10 @@ def unscaled(t: Tables, w: Any, i: int, value: Any) -> Any:
 def iterate(
     t: Tables, weights: Any, work: Any, y: Any, context: Any, x: Any, count: int, alpha: float, newton: bool
 ) -> None:
-    """`count` steps for each block, of Newton's iteration on the diagonal or of Banach's."""
-    outputs, diagonals, targets = t.inputs, t.inputs + t.size, t.inputs + 2 * t.size
+    """Invert each block, the last first, by `count` steps of Newton's iteration on the diagonal or of Banach's."""
+    outputs = t.inputs
+    diagonals = t.inputs + t.size
+    targets = t.inputs + 2 * t.size
     for first in range(0, len(y), LANES):
         load_rows(work, 0, y, first)
         load_rows(work, t.size, context, first)
@@ -39,32 +43,51 @@ def iterate(
                 block(t, w, work)
                 for i in range(t.size):
                     step = alpha * (load(work, outputs + i) - load(work, targets + i))
-                    store(work, i, load(work, i) - (step / load(work, diagonals + i) if newton else step))
+                    if newton:
+                        step /= load(work, diagonals + i)
+                    store(work, i, load(work, i) - step)
         store_rows(work, 0, x, first)
 
 
-@helper
-def unbracketed() -> Any:
-    """The bracket's ends, the last residual's size, and which lanes are done."""
-    return spread(-np.inf), spread(np.inf), spread(np.inf), spread(0.0)
+class Bracket(NamedTuple):
+    """The state of a search for each lane's root."""
+
+    low: Any
+    high: Any
+    error: Any  # the last residual's size
+    done: Any
 
 
 @helper
-def bracketed_step(x: Any, target: Any, residual: Any, slope: Any, state: Any) -> Any:
-    """Newton's step, or bisection once the root is bracketed and that step leaves the bracket or stalls."""
-    low, high, previous, done = state
-    low, high = where(residual > 0.0, low, x), where(residual > 0.0, x, high)
-    size, newton, reach = absolute(residual), x - residual / slope, 1.0 + absolute(x)
-    close = size <= RESIDUAL_TOLERANCE * (reach + absolute(target))
-    sound = (low <= newton) * (newton <= high) * (size <= 0.5 * previous)
-    x = where(done, x, where(close + sound + (high - low > 1e30), newton, 0.5 * (low + high)))
-    return x, (low, high, size, where(close + (high - low <= STEP_TOLERANCE * reach), 1.0, done))
+def unbracketed() -> Bracket:
+    """Return the state in which a search starts."""
+    return Bracket(spread(-np.inf), spread(np.inf), spread(np.inf), spread(0.0))
 
 
 @helper
-def own_units(t: Tables, w: Any, work: Any, k: int, x: Any) -> Any:
-    """x plus the k-th node's own units, and the slope of that."""
-    y, diagonal = x, spread(1.0)
+def bracketed_step(x: Any, target: Any, residual: Any, slope: Any, bracket: Bracket) -> Any:
+    """Take one step of `roots.solve_increasing`, and return the next x and the next bracket."""
+    low = where(residual > 0.0, bracket.low, x)
+    high = where(residual > 0.0, x, bracket.high)
+    error = absolute(residual)
+    newton = x - residual / slope
+    scale = 1.0 + absolute(x)
+    # Comparisons give 1 or 0, so * is "and" and + is "or".
+    converged = error <= RESIDUAL_TOLERANCE * (scale + absolute(target))
+    safe = (low <= newton) * (newton <= high) * (error <= 0.5 * bracket.error)
+    proposal = where(converged + safe + (high - low > 1e30), newton, 0.5 * (low + high))
+    done = where(converged + (high - low <= STEP_TOLERANCE * scale), 1.0, bracket.done)
+    return where(bracket.done, x, proposal), Bracket(low, high, error, done)
+
+
+@helper
+def node_map(t: Tables, w: Any, work: Any, k: int, x: Any) -> Any:
+    """Return x plus the units that the k-th node owns, and the slope of that.
+
+    The part of each unit's input that does not depend on x is in the slots where `solve_node` put it.
+    """
+    y = x
+    diagonal = spread(1.0)
     for unit in range(t.owned[k], t.owned[k + 1]):
         u = load(work, t.inputs + t.size + unit - t.owned[k]) + w[t.reads[unit]] * x
         value, slope, _ = activate(t.activation, u)
@@ -75,31 +98,36 @@ def own_units(t: Tables, w: Any, work: Any, k: int, x: Any) -> Any:
 
 @helper
 def solve_node(t: Tables, w: Any, work: Any, k: int, target: Any) -> Any:
-    """The x at which `own_units` equals `target`; NaN where none was found."""
-    # No smooth activation's second derivative exceeds 1, so a Newton step d leaves a residual under bend * d^2.
-    bend = np.float32(0)
+    """Return the x at which `node_map` equals `target`, with NaN where none was found.
+
+    The node's parents must be solved. It uses a slot for each of the node's units, from t.inputs + t.size on.
+    """
+    # No smooth activation's second derivative exceeds 1, so a Newton step d leaves a residual under curvature d^2.
+    curvature = np.float32(0)
     for unit in range(t.owned[k], t.owned[k + 1]):
         store(work, t.inputs + t.size + unit - t.owned[k], unit_input(t, w, work, unit, 1))
-        bend += abs(own_gain(t, w, unit) * w[t.reads[unit]]) * np.float32(0.5)
+        curvature += abs(owner_gain(t, w, unit) * w[t.reads[unit]]) * np.float32(0.5)
     x = target
     for _ in range(0 if t.activation == RELU else PLAIN_STEPS):
-        value, diagonal = own_units(t, w, work, k, x)
+        value, diagonal = node_map(t, w, work, k, x)
         step = (value - target) / diagonal
         x -= step
-        if total(bend * step * step <= PROVEN_RESIDUAL * (1.0 + absolute(target))) == LANES:
+        if total(curvature * step * step <= PROVEN_RESIDUAL * (1.0 + absolute(target))) == LANES:
             return x
-    x, state = where(absolute(x - target) <= 1e6, x, target), unbracketed()
+    # A lane that Newton's method threw far off starts again.
+    x = where(absolute(x - target) <= 1e6, x, target)
+    bracket = unbracketed()
     for _ in range(MAX_STEPS):
-        value, diagonal = own_units(t, w, work, k, x)
-        x, state = bracketed_step(x, target, value - target, diagonal, state)
-        if total(state[3]) == LANES:
+        value, diagonal = node_map(t, w, work, k, x)
+        x, bracket = bracketed_step(x, target, value - target, diagonal, bracket)
+        if total(bracket.done) == LANES:
             break
-    return where(state[3], x, np.nan)
+    return where(bracket.done, x, np.nan)
 
 
 @kernel
 def solve(t: Tables, weights: Any, work: Any, y: Any, context: Any, x: Any) -> None:
-    """The exact inverse: within each block, node by node, parents first."""
+    """Write the exact inverse to `x`: block by block, the last first, and within each node by node, parents first."""
     from_parents = t.inputs  # what the units of the nodes solved so far add to each output
     for first in range(0, len(y), LANES):
         load_rows(work, 0, y, first)
@@ -119,22 +147,21 @@ def solve(t: Tables, weights: Any, work: Any, y: Any, context: Any, x: Any) -> N
         store_rows(work, 0, x, first)
 
 
-@helper
-def is_free(given: Any) -> Any:
-    return 1.0 - (given <= np.inf)
-
-
 @kernel
 def complete(t: Tables, weights: Any, work: Any, y: Any, known: Any, x: Any, order: Any) -> None:
-    """For a stack whose context is its own input: fill the NaN cells of `known`, each node through all blocks."""
+    """Write `known` to `x`, with its NaN cells filled from the noise y, node by node in `order`.
+
+    The stack's context must be its own input, so that a node can go back through all the blocks at once.
+    """
     for first in range(0, len(y), LANES):
         load_rows(work, 0, y, first)
         load_rows(work, t.size, known, first)
         for i in order:
-            given, value = load(work, t.size + i), load(work, i)
-            if total(is_free(given)):
+            given = load(work, t.size + i)
+            value = load(work, i)
+            if total(is_nan(given)):
                 for b in range(len(weights) - 1, -1, -1):
                     w = weights[b]
                     value = solve_node(t, w, work, i, unscaled(t, w, i, value) - w[t.output_bias + i])
-                store(work, t.size + i, where(is_free(given), value, given))
+                store(work, t.size + i, where(is_nan(given), value, given))
         store_rows(work, t.size, x, first)

@@ -17,11 +17,17 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
+from numpy.polynomial import Chebyshev, Polynomial
 
 # Several vectors to a value hide the latency of `exp`; AVX-512's registers have room for more of them,
 # and with seven, one tile holds the default batch.
-_WIDTH, _VECTORS = (16, 7) if "+avx512f" in (numba.config.CPU_FEATURES or get_host_cpu_features()) else (8, 4)
+if "+avx512f" in (numba.config.CPU_FEATURES or get_host_cpu_features()):
+    _WIDTH = 16
+    _VECTORS = 7
+else:
+    _WIDTH = 8
+    _VECTORS = 4
 LANES = _WIDTH * _VECTORS
 _FLOATS = ir.VectorType(ir.FloatType(), _WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), _WIDTH)
@@ -43,22 +49,19 @@ def kernel(function: Callable[..., Any]) -> Any:
     return numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
 
-def helper(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call."""
-    return numba.njit(function, no_cpython_wrapper=True, **HELPER)
-
-
-def subroutine(function: Callable[..., Any]) -> Any:
-    """A long helper, of which one copy serves all its callers."""
-    return numba.njit(function, no_cpython_wrapper=True, **HELPER | {"forceinline": False})
+# A helper can be called only by compiled code, and is inlined there.
+helper = numba.njit(no_cpython_wrapper=True, **HELPER)
+# A subroutine is a long helper, of which one copy serves all its callers.
+subroutine = numba.njit(no_cpython_wrapper=True, **HELPER | {"forceinline": False})
+# A shared helper stays a plain function too, so that Python can size the scratch space by it.
+shared_helper = register_jitable(**HELPER)
 
 
 class LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    """The numba type of LANES float32 numbers. Arithmetic on it works lane by lane, also with a plain number."""
 
 
-lanes = LanesType()
+lanes = LanesType("Lanes")
 
 
 @register_model(LanesType)
@@ -72,7 +75,7 @@ def _constant(value: float, vector: Any = _FLOATS) -> Any:
 
 
 def _vectors(context: Any, builder: Any, value: Any, kind: Any) -> list[Any]:
-    """A value's vectors. A number is spread over them."""
+    """Return a value's vectors. A plain number is spread over them."""
     if kind == lanes:
         return cgutils.unpack_tuple(builder, value, _VECTORS)
     number = context.cast(builder, value, kind, types.float32)
@@ -81,7 +84,7 @@ def _vectors(context: Any, builder: Any, value: Any, kind: Any) -> list[Any]:
 
 
 def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """A code generator that applies `emit(builder, *vectors)` across the lanes."""
+    """Make a code generator that applies `emit(builder, *vectors)` across the lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         operands = (_vectors(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True))
@@ -125,19 +128,23 @@ _overload(operator.gt, _comparison(">"))
 _overload(operator.le, _comparison("<="))
 
 
-def _square_root(builder: Any, a: Any) -> Any:
-    kind, name = ir.FunctionType(_FLOATS, [_FLOATS]), f"llvm.sqrt.v{_WIDTH}f32"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [a])
+def _call_llvm(builder: Any, name: str, result: Any, operands: list[Any], fastmath: tuple[str, ...] = ()) -> Any:
+    """Emit a call to one of LLVM's intrinsics on vectors."""
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{_WIDTH}f32")
+    return builder.call(function, operands, fastmath=fastmath)
 
 
-spread = _unary(lambda builder, a: a)
-sqrt = _unary(_square_root)
+spread = _unary(lambda builder, a: a)  # one number, in every lane
+sqrt = _unary(lambda builder, a: _call_llvm(builder, "sqrt", _FLOATS, [a]))
 minimum = _binary(_pick("<"))
 maximum = _binary(_pick(">"))
 
 
 @intrinsic
 def where(typing: Any, flag: Any, a: Any, b: Any) -> Any:
+    """Pick `a` in the lanes whose flag is neither 0 nor NaN, and `b` in the others."""
+
     def emit(builder: Any, flag: Any, a: Any, b: Any) -> Any:
         return builder.select(builder.fcmp_ordered("!=", flag, _constant(0)), a, b)
 
@@ -146,16 +153,19 @@ def where(typing: Any, flag: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def total(typing: Any, a: Any) -> Any:
+    """Return the sum over the lanes, as one float32."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = reduce(partial(_arithmetic("fadd"), builder), _vectors(context, builder, arguments[0], lanes))
-        number, name = ir.FloatType(), f"llvm.vector.reduce.fadd.v{_WIDTH}f32"
-        add_up = cgutils.get_or_insert_function(builder.module, ir.FunctionType(number, [number, _FLOATS]), name)
-        return builder.call(add_up, [number(-0.0), vector], fastmath=("reassoc",))
+        vectors = _vectors(context, builder, arguments[0], lanes)
+        vector = reduce(partial(_arithmetic("fadd"), builder), vectors)
+        number = ir.FloatType()
+        return _call_llvm(builder, "vector.reduce.fadd", number, [number(-0.0), vector], fastmath=("reassoc",))
 
     return types.float32(lanes), generate
 
 
 def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """Return a pointer to each vector of a slot. The first two arguments are the array and the slot."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     slot = context.cast(builder, arguments[1], signature.args[1], types.intp)
     first = builder.bitcast(builder.gep(data, [builder.mul(slot, slot.type(LANES))]), _FLOATS.as_pointer())
@@ -164,7 +174,7 @@ def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> li
 
 @intrinsic
 def load(typing: Any, array: Any, slot: Any) -> Any:
-    """The `slot`-th run of LANES numbers in a contiguous float32 array."""
+    """Return the `slot`-th run of LANES numbers in a contiguous float32 array. No bound is checked."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         addresses = _addresses(context, builder, signature, arguments)
@@ -175,6 +185,8 @@ def load(typing: Any, array: Any, slot: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, slot: Any, value: Any) -> Any:
+    """Write the value to the `slot`-th run of LANES numbers in a contiguous float32 array."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         addresses = _addresses(context, builder, signature, arguments)
         for vector, address in zip(_vectors(context, builder, arguments[2], lanes), addresses, strict=True):
@@ -183,11 +195,13 @@ def store(typing: Any, array: Any, slot: Any, value: Any) -> Any:
     return types.void(array, slot, lanes), generate
 
 
-# Adding this rounds a float32 to a whole number, which then stands in the lowest bits.
+# Adding this rounds a float32 to a full_slots number, which then stands in the lowest bits.
 _ROUNDER = 1.5 * 2**23
 _SQRT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
-_EXP2 = tuple(np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial).coef)
-_LOG2E, _LN2 = math.log2(math.e), math.log(2)
+# The coefficients of a polynomial for 2**f on [-1/2, 1/2].
+_EXP2 = tuple(Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=Polynomial).coef)
+_LOG2E = math.log2(math.e)
+_LN2 = math.log(2)
 
 
 def _add_to_exponent(builder: Any, a: Any, rounded: Any) -> Any:
@@ -206,16 +220,17 @@ _round_log2 = _unary(_nearest_exponent)
 
 @helper
 def exp(u: Any) -> Any:
-    """For |u| < 87."""
+    """Return exp(u) for |u| < 87, as a whole power of two times a polynomial in the remainder."""
     rounded = u * _LOG2E + _ROUNDER
     f = u * _LOG2E - (rounded - _ROUNDER)
     c = _EXP2
-    return _times_power_of_two(((((c[5] * f + c[4]) * f + c[3]) * f + c[2]) * f + c[1]) * f + c[0], rounded)
+    mantissa = ((((c[5] * f + c[4]) * f + c[3]) * f + c[2]) * f + c[1]) * f + c[0]
+    return _times_power_of_two(mantissa, rounded)
 
 
 @helper
 def log(a: Any) -> Any:
-    """NaN unless a > 0."""
+    """Return log(a), or NaN unless a > 0. The mantissa's log is the series of 2 artanh(z)."""
     exponent = _round_log2(a)
     mantissa = _times_power_of_two(a, _ROUNDER - exponent)
     z = (mantissa - 1.0) / (mantissa + 1.0)
@@ -226,31 +241,52 @@ def log(a: Any) -> Any:
 
 @helper
 def absolute(a: Any) -> Any:
+    """Return each lane's absolute value."""
     return maximum(a, 0.0 - a)
 
 
 @helper
+def is_nan(a: Any) -> Any:
+    """Return 1 in the lanes that are NaN, and 0 in the others."""
+    return 1.0 - (a <= np.inf)
+
+
+@helper
 def clamp(a: Any, bound: float) -> Any:
+    """Clip each lane to [-bound, bound]."""
     return maximum(minimum(a, bound), -bound)
 
 
 @helper
 def wide_exp(u: Any) -> Any:
-    """For any u. It overflows as torch's does: a scale cut short would not match its log, and inflate a density."""
+    """Return exp(u) for any u.
+
+    It overflows as torch's does: a scale cut short would not match its log, and would inflate a density.
+    """
     return where(u <= 87.0, exp(clamp(u, 87.0)), u * np.inf)
 
 
 @helper
 def add(array: Any, slot: int, value: Any) -> None:
+    """Add the value to a slot."""
     store(array, slot, load(array, slot) + value)
 
 
 @helper
+def fill(array: Any, first: int, count: int, number: float) -> None:
+    """Write one number to every lane of `count` slots, from `first` on."""
+    for slot in range(first, first + count):
+        store(array, slot, spread(number))
+
+
+@helper
 def dot(a: Any, b: Any) -> Any:
-    whole, sums = len(a) // LANES, spread(0.0)
-    for slot in range(whole):
+    """Return the dot product of two contiguous float32 vectors of any one length."""
+    full_slots = len(a) // LANES
+    sums = spread(0.0)
+    for slot in range(full_slots):
         sums += load(a, slot) * load(b, slot)
     result = total(sums)
-    for j in range(whole * LANES, len(a)):
+    for j in range(full_slots * LANES, len(a)):
         result += a[j] * b[j]
     return result

@@ -1,7 +1,8 @@
-"""What a step's kernels ask of a normalizer. The type of its shape picks the code, so only that is compiled.
+"""What a step's kernels ask of a normalizer: `forward`, `inverse` and `backward`.
 
-Each function finds the node's conditions in the slots from `c`. `apply` gives the value and the log-slope, and
-`undo` the inverse. `pull` gives x's gradient, and puts the conditions' gradients in their place.
+Each takes the normalizer's tables `t`, whose type picks the code, so that only that code is compiled. `w` is the
+step's row of parameters, and `backward` adds to their gradient `grad`. The node's conditions are in the slots from
+`c`, and the normalizer's scratch slots follow them.
 """
 
 import math
@@ -16,51 +17,70 @@ from bnflow_cli.kernels.cpu.lanes import HELPER, helper, load, spread, store, to
 
 
 class _Affine:
+    """The code for `steps.AffineTables`."""
+
     @helper
-    def apply(s: Any, w: Any, work: Any, c: int, node: int, x: Any) -> Any:
+    def forward(t: Any, w: Any, work: Any, c: int, node: int, x: Any) -> Any:
+        """Return the value and the log-slope."""
         return load(work, c) + x * wide_exp(load(work, c + 1)), load(work, c + 1)
 
     @helper
-    def undo(s: Any, w: Any, work: Any, c: int, node: int, y: Any) -> Any:
+    def inverse(t: Any, w: Any, work: Any, c: int, node: int, y: Any) -> Any:
+        """Return the x that gives y."""
         return (y - load(work, c)) * wide_exp(0.0 - load(work, c + 1))
 
     @helper
-    def pull(s: Any, w: Any, grad: Any, work: Any, c: int, node: int, x: Any, by_y: Any, by_log: Any) -> Any:
-        by_x = by_y * wide_exp(load(work, c + 1))
-        store(work, c, by_y)
-        store(work, c + 1, by_x * x + by_log)
-        return by_x
+    def backward(t: Any, w: Any, grad: Any, work: Any, c: int, node: int, x: Any, grad_y: Any, grad_log: Any) -> Any:
+        """Return x's gradient, and put the conditions' gradients in their place."""
+        grad_x = grad_y * wide_exp(load(work, c + 1))
+        store(work, c, grad_y)
+        store(work, c + 1, grad_x * x + grad_log)
+        return grad_x
 
 
 class _Standard:
+    """The code for `steps.StandardTables`."""
+
     @helper
-    def apply(s: Any, w: Any, work: Any, c: int, node: int, x: Any) -> Any:
+    def forward(t: Any, w: Any, work: Any, c: int, node: int, x: Any) -> Any:
+        """Return the value and the log-slope."""
         return (x - load(work, c)) * math.exp(-w[node]), spread(-w[node])
 
     @helper
-    def undo(s: Any, w: Any, work: Any, c: int, node: int, y: Any) -> Any:
+    def inverse(t: Any, w: Any, work: Any, c: int, node: int, y: Any) -> Any:
+        """Return the x that gives y."""
         return load(work, c) + y * math.exp(w[node])
 
     @helper
-    def pull(s: Any, w: Any, grad: Any, work: Any, c: int, node: int, x: Any, by_y: Any, by_log: Any) -> Any:
-        by_x = by_y * math.exp(-w[node])
-        grad[node] -= total(by_x * (x - load(work, c)) + by_log)
-        store(work, c, 0.0 - by_x)
-        return by_x
+    def backward(t: Any, w: Any, grad: Any, work: Any, c: int, node: int, x: Any, grad_y: Any, grad_log: Any) -> Any:
+        """Return x's gradient, and put the conditions' gradients in their place."""
+        grad_x = grad_y * math.exp(-w[node])
+        grad[node] -= total(grad_x * (x - load(work, c)) + grad_log)
+        store(work, c, 0.0 - grad_x)
+        return grad_x
 
 
-_CODE = {steps.Affine: _Affine, steps.Standard: _Standard, steps.Spline: spline, steps.Integral: integral}
+_CODE = {
+    steps.AffineTables: _Affine,
+    steps.StandardTables: _Standard,
+    steps.SplineTables: spline,
+    steps.IntegralTables: integral,
+}
 
 
-def _by_shape(name: str) -> Callable[..., Any]:
+def _dispatch(name: str) -> Callable[..., Any]:
+    """Make a function that compiles to the function `name` of the normalizer whose tables it is given."""
+
     def function(*arguments: Any) -> Any:
         raise NotImplementedError("only compiled code can call this")
 
     @overload(function, jit_options=HELPER, strict=False)
-    def choose(shape: Any, *others: Any) -> Any:
-        return getattr(_CODE[shape.instance_class], name).py_func
+    def choose(tables: Any, *others: Any) -> Any:
+        return getattr(_CODE[tables.instance_class], name).py_func
 
     return function
 
 
-apply, undo, pull = map(_by_shape, ("apply", "undo", "pull"))
+forward = _dispatch("forward")
+inverse = _dispatch("inverse")
+backward = _dispatch("backward")

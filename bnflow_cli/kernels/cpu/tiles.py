@@ -1,4 +1,4 @@
-"""Between a table, stored row by row, and a tile, which has a slot for each column."""
+"""Copying between a table, stored row by row, and a tile, which has a slot for each column."""
 
 from typing import Any
 
@@ -7,19 +7,20 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from bnflow_cli.kernels.cpu.lanes import LANES, helper, spread, store
+from bnflow_cli.kernels.cpu.lanes import LANES, fill, helper
 
 SIDE = 8
 _ROW = ir.VectorType(ir.FloatType(), SIDE)
+_HALF = SIDE // 2
+# These shuffle masks interleave the first halves of two rows, and their second halves.
 _INTERLEAVED = [
-    ir.VectorType(ir.IntType(32), SIDE)([start + k // 2 + k % 2 * SIDE for k in range(SIDE)])
-    for start in (0, SIDE // 2)
+    ir.VectorType(ir.IntType(32), SIDE)([start + k // 2 + k % 2 * SIDE for k in range(SIDE)]) for start in (0, _HALF)
 ]
 
 
 @intrinsic
 def _transpose_square(typing: Any, source: Any, at: Any, stride: Any, target: Any, to: Any, step: Any) -> Any:
-    """SIDE rows of SIDE numbers, in registers: three perfect shuffles make a transposition."""
+    """Transpose SIDE rows of SIDE numbers in registers, by three perfect shuffles."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         def addresses(first: int) -> list[Any]:
@@ -28,9 +29,10 @@ def _transpose_square(typing: Any, source: Any, at: Any, stride: Any, target: An
             offsets = (builder.add(start, builder.mul(distance, distance.type(k))) for k in range(SIDE))
             return [builder.bitcast(builder.gep(data, [offset]), _ROW.as_pointer()) for offset in offsets]
 
-        rows, half = [builder.load(address, align=4) for address in addresses(0)], SIDE // 2
-        for _ in range(half.bit_length()):
-            rows = [builder.shuffle_vector(rows[k], rows[k + half], mask) for k in range(half) for mask in _INTERLEAVED]
+        rows = [builder.load(address, align=4) for address in addresses(0)]
+        for _ in range(_HALF.bit_length()):
+            pairs = zip(rows[:_HALF], rows[_HALF:], strict=True)
+            rows = [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in _INTERLEAVED]
         for row, address in zip(rows, addresses(3), strict=True):
             builder.store(row, address, align=4)
 
@@ -39,6 +41,7 @@ def _transpose_square(typing: Any, source: Any, at: Any, stride: Any, target: An
 
 @helper
 def _transpose(source: Any, at: int, stride: int, target: Any, to: int, step: int, rows: int, columns: int) -> None:
+    """Copy a matrix that starts at `at`, with rows `stride` apart, to `to`, with its columns `step` apart."""
     if min(rows, columns) < SIDE:
         for row in range(rows):
             for column in range(columns):
@@ -46,20 +49,24 @@ def _transpose(source: Any, at: int, stride: int, target: Any, to: int, step: in
         return
     for top in range(0, rows, SIDE):
         for left in range(0, columns, SIDE):
-            row, column = min(top, rows - SIDE), min(left, columns - SIDE)  # the last squares overlap the others
+            row = min(top, rows - SIDE)  # the last squares overlap the others
+            column = min(left, columns - SIDE)
             _transpose_square(source, at + row * stride + column, stride, target, to + column * step + row, step)
 
 
 @helper
 def load_rows(work: Any, slot: int, table: Any, first: int) -> None:
     """Put the tile that starts at row `first` into the slots from `slot`, padded with zeros."""
-    rows, columns = min(LANES, table.shape[0] - first), table.shape[1]
-    for column in range(columns if rows < LANES else 0):
-        store(work, slot + column, spread(0.0))
+    rows = min(LANES, table.shape[0] - first)
+    columns = table.shape[1]
+    if rows < LANES:
+        fill(work, slot, columns, 0.0)
     _transpose(table, first * columns, columns, work, slot * LANES, LANES, rows, columns)
 
 
 @helper
 def store_rows(work: Any, slot: int, table: Any, first: int) -> None:
-    rows, columns = min(LANES, table.shape[0] - first), table.shape[1]
+    """Copy the slots from `slot` into the table's rows from `first`, without the padding."""
+    rows = min(LANES, table.shape[0] - first)
+    columns = table.shape[1]
     _transpose(work, slot * LANES, LANES, table, first * columns, columns, columns, rows)

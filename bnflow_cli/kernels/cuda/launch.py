@@ -1,20 +1,27 @@
 """Allocate the outputs and launch the Triton kernels. `kernels.fused.Backend` describes the functions."""
 
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from triton import KernelInterface
 
 from bnflow_cli.kernels.adam import Adam as Adam
 from bnflow_cli.kernels.cuda import bounds, stack
 from bnflow_cli.kernels.cuda import solve as exact
 from bnflow_cli.kernels.cuda.tables import device_tables
-from bnflow_cli.kernels.layout import Layout
+from bnflow_cli.kernels.layout import Layout, Tables
 from bnflow_cli.kernels.reference import base_nll as base_nll
+
+BoundMemo = tuple[Tensor, ...]  # the leading arguments of `bounds.constrain_backward`
+Memo = tuple[Tensor, Tensor | None, Tensor]  # the context, what `stack.forward` saved, and the value
 
 
 class Tile(NamedTuple):
-    items: int
+    """The shape of a launch: how much a program takes at once, and how many programs there are."""
+
+    items: int  # the units or nodes that a program works on at once
     rows: int
     warps: int
     most_programs: int  # beyond this a program takes several tiles, and reuses its scratch space
@@ -33,70 +40,94 @@ def _tile(tiles: dict[int, Tile], rows: int) -> Tile:
 
 
 def _programs(tile: Tile, rows: int, numbers_each: int) -> int:
-    return max(1, min(-(-rows // tile.rows), tile.most_programs, MOST_SCRATCH // numbers_each))
+    """Count the programs to launch: one for each tile, within the limits on programs and on their memory."""
+    return max(1, min(math.ceil(rows / tile.rows), tile.most_programs, MOST_SCRATCH // numbers_each))
 
 
-def launch(kernel: Any, layout: Layout, tile: Tile, programs: int, *arguments: Any, **named: Any) -> None:
-    """Run a kernel, with whichever of the layout's tables its signature names."""
-    offered = device_tables(layout, tile.items, arguments[0].device) | {"ROWS": tile.rows} | named
-    wanted = {name: offered[name] for name in kernel.arg_names[len(arguments) :]}
-    kernel[(programs,)](*arguments, **wanted, num_warps=tile.warps, num_stages=1)
+def _launch(
+    kernel: KernelInterface, layout: Layout, tile: Tile, programs: int, first: Tensor, *others: object, **named: object
+) -> None:
+    """Run a kernel. The arguments that are not given by position are looked up by name, also in the layout's tables."""
+    offered = device_tables(layout, tile.items, first.device) | {"ROWS": tile.rows} | named
+    wanted = {name: offered[name] for name in kernel.arg_names[1 + len(others) :]}
+    kernel[(programs,)](first, *others, **wanted, num_warps=tile.warps, num_stages=1)
 
 
 def _over_rows(
-    kernel: Any, layout: Layout, tile: Tile, slots: int, weights: Tensor, *arguments: Any, **named: Any
-) -> None:
-    rows = len(arguments[0])
-    programs = named.pop("programs", None) or _programs(tile, rows, slots * tile.rows)
+    kernel: KernelInterface, layout: Layout, tile: Tile, slots: int, weights: Tensor, table: Tensor, *others: object,
+    programs: int | None = None, **named: object,
+) -> None:  # fmt: skip
+    """Run a kernel over the rows of `table`, with `slots` slots of scratch space for each program."""
+    programs = programs or _programs(tile, len(table), slots * tile.rows)
     work = weights.new_empty(programs * slots * tile.rows)
-    launch(
-        kernel, layout, tile, programs, weights, work, *arguments, rows=rows, blocks=len(weights), slots=slots, **named
-    )
+    named.update(rows=len(table), blocks=len(weights), slots=slots)
+    _launch(kernel, layout, tile, programs, weights, work, table, *others, **named)
 
 
-def constrain(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None) -> tuple[Any, Any]:
-    t, blocks = layout.tables, len(parameters)
-    weights, slopes = torch.empty_like(parameters), torch.empty_like(parameters)
-    work, measures = (parameters.new_empty(blocks, n) for n in (t.hidden + t.inputs + 1, layout.group_count + 1))
-    launch(bounds.constrain, layout, BOUND_TILE, blocks, parameters, work, vectors, nudge, weights, slopes, measures)
+def constrain(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None) -> tuple[Tensor, BoundMemo]:
+    """Return the bounded weights, and the memo that `constrain_backward` takes."""
+    t = layout.tables
+    blocks = len(parameters)
+    weights = torch.empty_like(parameters)
+    slopes = torch.empty_like(parameters)
+    work = parameters.new_empty(blocks, t.hidden + t.inputs + 1)
+    measures = parameters.new_empty(blocks, layout.group_count + 1)
+    _launch(bounds.constrain, layout, BOUND_TILE, blocks, parameters, work, vectors, nudge, weights, slopes, measures)
     return weights, (parameters, work, weights, slopes, measures)
 
 
-def constrain_backward(layout: Layout, memo: Any, grad_weights: Any) -> Tensor:
+def constrain_backward(layout: Layout, memo: BoundMemo, grad_weights: Tensor) -> Tensor:
+    """Return the parameters' gradient, given the weights'."""
     grad = torch.empty_like(grad_weights)
-    launch(bounds.constrain_backward, layout, BOUND_TILE, len(grad), *memo, grad_weights, grad)
+    _launch(bounds.constrain_backward, layout, BOUND_TILE, len(grad), *memo, grad_weights, grad)
     return grad
 
 
-def forward(layout: Layout, weights: Any, x: Tensor, context: Tensor, save: bool) -> tuple[Tensor, Tensor, Any]:
-    t, tile = layout.tables, _tile(TILES, len(x))
-    y, log_diag = torch.empty_like(x), torch.empty_like(x)
+def _forward_slots(t: Tables) -> int:
+    return t.inputs + t.size + 2 * t.hidden
+
+
+def forward(layout: Layout, weights: Tensor, x: Tensor, context: Tensor, save: bool) -> tuple[Tensor, Tensor, Memo]:
+    """Return the stack's value, each node's log-diagonal, and a memo that with `save` serves `backward`."""
+    t = layout.tables
+    tile = _tile(TILES, len(x))
+    y = torch.empty_like(x)
+    log_diag = torch.empty_like(x)
     saved = x.new_empty((len(x) + tile.rows) * len(weights) * 2 * t.size) if save else None
-    _over_rows(stack.forward, layout, tile, t.inputs + t.size + 2 * t.hidden, weights, x, context, y, log_diag, saved)
+    _over_rows(stack.forward, layout, tile, _forward_slots(t), weights, x, context, y, log_diag, saved)
     return y, log_diag, (context, saved, y.detach())
 
 
 def backward(
-    layout: Layout, weights: Any, memo: Any, grad_y: Tensor, grad_log_diag: Tensor
-) -> tuple[Any, Tensor, Tensor]:
-    t, tile = layout.tables, _tile(TILES, len(grad_y))
+    layout: Layout, weights: Tensor, memo: Memo, grad_y: Tensor, grad_log_diag: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the gradients of the weights, of x and of the context."""
+    t = layout.tables
+    tile = _tile(TILES, len(grad_y))
     slots = 2 * t.inputs + 3 * t.size + 2 * t.hidden
     programs = _programs(tile, len(grad_y), max(slots * tile.rows, weights.numel()))
-    grads = weights.new_zeros(programs, *weights.shape), torch.empty_like(grad_y), torch.empty_like(memo[0])
-    _over_rows(stack.backward, layout, tile, slots, weights, *memo, grad_y, grad_log_diag, *grads, programs=programs)
-    return grads[0].sum(0), grads[1], grads[2]
+    partial_grads = weights.new_zeros(programs, *weights.shape)
+    grad_x = torch.empty_like(grad_y)
+    grad_context = torch.empty_like(memo[0])
+    grads = grad_y, grad_log_diag, partial_grads, grad_x, grad_context
+    _over_rows(stack.backward, layout, tile, slots, weights, *memo, *grads, programs=programs)
+    return partial_grads.sum(0), grad_x, grad_context
 
 
-def iterate(layout: Layout, weights: Any, y: Tensor, context: Tensor, count: int, alpha: float, newton: bool) -> Tensor:
-    t, x = layout.tables, torch.empty_like(y)
-    slots = t.inputs + t.size + 2 * t.hidden
-    _over_rows(
-        stack.iterate, layout, _tile(TILES, len(y)), slots, weights, y, context, x, count, float(alpha), NEWTON=newton
-    )
+def iterate(
+    layout: Layout, weights: Tensor, y: Tensor, context: Tensor, count: int, alpha: float, newton: bool
+) -> Tensor:
+    """Return the inverse after `count` steps for each block, of Newton's iteration or of Banach's."""
+    x = torch.empty_like(y)
+    tile = _tile(TILES, len(y))
+    slots = _forward_slots(layout.tables)
+    _over_rows(stack.iterate, layout, tile, slots, weights, y, context, x, count, float(alpha), NEWTON=newton)
     return x
 
 
-def solve(layout: Layout, weights: Any, y: Tensor, context: Tensor) -> Tensor:
-    t, x = layout.tables, torch.empty_like(y)
+def solve(layout: Layout, weights: Tensor, y: Tensor, context: Tensor) -> Tensor:
+    """Return the exact inverse, with NaN where none was found."""
+    t = layout.tables
+    x = torch.empty_like(y)
     _over_rows(exact.solve, layout, _tile(SOLVE_TILES, len(y)), t.inputs + t.hidden, weights, y, context, x)
     return x

@@ -13,28 +13,39 @@ STEP_TOLERANCE = tl.constexpr(tolerances.STEP_TOLERANCE)
 
 @triton.jit
 def solve_node(
-    w: Value, target: Value, rest: Value, reads: Value, writes: Value, first: Value, last: Value,
+    w: Value, target: Value, fixed_inputs: Value, reads: Value, writes: Value, first: Value, last: Value,
     ACTIVATION: tl.constexpr, ROWS: tl.constexpr,
 ) -> Value:  # fmt: skip
-    """As `roots.solve_increasing`, for x plus the units first:last; `rest` has their inputs from elsewhere."""
-    x, done = target, tl.zeros((ROWS,), tl.int32)
+    """Find the x at which x plus the units first:last equals `target`, as `roots.solve_increasing` does.
+
+    `fixed_inputs` has a slot for each of these units, with the part of its input that does not depend on x.
+    """
+    x = target
+    done = tl.zeros((ROWS,), tl.int32)
     high = tl.full((ROWS,), float("inf"), tl.float32)
-    low, previous = -high, high
+    low = -high
+    last_error = high
     steps = 0
     while (steps < MAX_STEPS) & (tl.min(done) == 0):
-        residual, diagonal = x - target, tl.full((ROWS,), 1.0, tl.float32)
+        residual = x - target
+        diagonal = tl.full((ROWS,), 1.0, tl.float32)
         for unit in range(first, last):
-            into, out = tl.load(w + tl.load(reads + unit)), tl.load(w + tl.load(writes + unit))
-            value, slope, _ = activate(tl.load(rest + (unit - first) * ROWS) + into * x, ACTIVATION)
+            into = tl.load(w + tl.load(reads + unit))
+            out = tl.load(w + tl.load(writes + unit))
+            value, slope, _ = activate(tl.load(fixed_inputs + (unit - first) * ROWS) + into * x, ACTIVATION)
             residual += out * value
             diagonal += into * out * slope
-        low, high = tl.where(residual > 0, low, x), tl.where(residual > 0, x, high)
-        error, newton, reach = tl.abs(residual), x - residual / diagonal, 1.0 + tl.abs(x)
-        close = error <= (reach + tl.abs(target)) * RESIDUAL_TOLERANCE
-        sound = (low <= newton) & (newton <= high) & (error <= 0.5 * previous)
-        x = tl.where(done > 0, x, tl.where(close | sound | (high - low > 1e30), newton, 0.5 * (low + high)))
-        done |= (close | (high - low <= reach * STEP_TOLERANCE)).to(tl.int32)
-        previous = error
+        low = tl.where(residual > 0, low, x)
+        high = tl.where(residual > 0, x, high)
+        error = tl.abs(residual)
+        newton = x - residual / diagonal
+        scale = 1.0 + tl.abs(x)
+        converged = error <= (scale + tl.abs(target)) * RESIDUAL_TOLERANCE
+        safe = (low <= newton) & (newton <= high) & (error <= 0.5 * last_error)
+        proposal = tl.where(converged | safe | (high - low > 1e30), newton, 0.5 * (low + high))
+        x = tl.where(done > 0, x, proposal)
+        done |= (converged | (high - low <= scale * STEP_TOLERANCE)).to(tl.int32)
+        last_error = error
         steps += 1
     return tl.where(done > 0, x, float("nan"))
 
@@ -46,10 +57,14 @@ def solve(
     edges: Value, length: Value, ACTIVATION: tl.constexpr, SCALED: tl.constexpr, ITEMS: tl.constexpr,
     ROWS: tl.constexpr,
 ) -> None:  # fmt: skip
-    """A node's slot holds its target, less what the solved nodes' units add, until it holds its solution."""
+    """Invert each block, the last first, and within it each node, parents first.
+
+    A node's slot holds its target, less what the solved nodes' units add, until it holds its solution. The
+    arguments are named as in `cuda.stack`.
+    """
     tile_slots = work + tl.program_id(0).to(tl.int64) * slots * ROWS
     state = tile_slots + tl.arange(0, ROWS)
-    rest = state + inputs * ROWS
+    fixed_inputs = state + inputs * ROWS
     for tile in range(tl.program_id(0), tl.cdiv(rows, ROWS), tl.num_programs(0)):
         first_row = tl.cast(tile, tl.int64) * ROWS
         move_rows(tile_slots, y, first_row, rows, size, True, ITEMS, ROWS)
@@ -59,23 +74,28 @@ def solve(
             w = weights + (blocks - 1 - undone) * length
             if SCALED:
                 for i in range(size):
-                    tl.store(state + i * ROWS, tl.load(state + i * ROWS) / tl.load(w + edges + hidden + size + i))
+                    slot = state + i * ROWS
+                    tl.store(slot, tl.load(slot) / tl.load(w + edges + hidden + size + i))
                 tl.debug_barrier()
             for k in range(size):
-                node, first, last = tl.load(order + k), tl.load(owned + k), tl.load(owned + k + 1)
+                node = tl.load(order + k)
+                first = tl.load(owned + k)
+                last = tl.load(owned + k + 1)
                 for unit in range(first, last):
                     u = tl.zeros((ROWS,), tl.float32) + tl.load(w + edges + unit)
                     for weight in range(tl.load(reads + unit) + 1, tl.load(reads + unit + 1)):
                         u += tl.load(w + weight) * tl.load(state + tl.load(node_of + weight) * ROWS)
-                    tl.store(rest + (unit - first) * ROWS, u)
+                    tl.store(fixed_inputs + (unit - first) * ROWS, u)
                 tl.debug_barrier()
                 target = tl.load(state + node * ROWS) - tl.load(w + edges + hidden + node)
-                root = solve_node(w, target, rest, reads, writes, first, last, ACTIVATION, ROWS)
+                root = solve_node(w, target, fixed_inputs, reads, writes, first, last, ACTIVATION, ROWS)
                 tl.store(state + node * ROWS, root)
                 for unit in range(first, last):
-                    others, end = tl.load(writes + unit) + 1, tl.load(writes + unit + 1)
+                    others = tl.load(writes + unit) + 1
+                    end = tl.load(writes + unit + 1)
                     if others < end:
-                        solved = tl.load(rest + (unit - first) * ROWS) + tl.load(w + tl.load(reads + unit)) * root
+                        fixed = tl.load(fixed_inputs + (unit - first) * ROWS)
+                        solved = fixed + tl.load(w + tl.load(reads + unit)) * root
                         value, _, _ = activate(solved, ACTIVATION)
                         for weight in range(others, end):
                             child = state + tl.load(node_of + weight) * ROWS

@@ -6,7 +6,7 @@ offset, and one more for the end. A chunk holds its items and then, for each ter
 and the sources. -1 is padding.
 """
 
-from typing import Any
+import math
 
 import numpy as np
 import torch
@@ -17,46 +17,56 @@ from bnflow_cli.kernels.layout import Layout
 # Terms are read this many at a time, so that their loads overlap.
 UNROLL = 2
 
-Array = NDArray[Any]
+Array = NDArray[np.integer]
 
 
-def _table(items: Array, item_of_term: Array, weights: Array, sources: Array, chunk_size: int) -> Array:
-    by_item = np.argsort(item_of_term, kind="stable")
-    starts = np.searchsorted(item_of_term[by_item], np.arange(len(items) + 1))
+def _table(items: Array, weights: Array, item_of: Array, source_of: Array, chunk_size: int) -> Array:
+    """Pack a product into chunks of `items`. It has a term for each of the places in `weights`.
+
+    `item_of` and `source_of` give the two ends of every weight in the row.
+    """
+    by_item = weights[np.argsort(item_of[weights], kind="stable")]
+    starts = np.searchsorted(item_of[by_item], np.arange(len(items) + 1))
     chunks = []
     for first in range(0, len(items), chunk_size):
         members = items[first : first + chunk_size]
         longest = int(np.diff(starts)[members].max())
-        chunk = np.full((1 + 2 * UNROLL * -(-longest // UNROLL), chunk_size), -1)
+        padded = UNROLL * math.ceil(longest / UNROLL)
+        chunk = np.full((1 + 2 * padded, chunk_size), -1)
         chunk[0, : len(members)] = members
         for lane, item in enumerate(members):
             terms = by_item[starts[item] : starts[item + 1]]
-            chunk[1 : 1 + 2 * len(terms), lane] = np.stack([weights[terms], sources[terms]], axis=1).ravel()
+            chunk[1 : 1 + 2 * len(terms), lane] = np.stack([terms, source_of[terms]], axis=1).ravel()
         chunks.append(chunk.ravel())
     offsets = np.cumsum([len(chunks) + 1, *map(len, chunks)])
     return np.concatenate([offsets, *chunks])
 
 
-def _by_load(item_of_term: Array, count: int) -> Array:
-    """Items with sums of like length share a chunk, which keeps the padding small."""
+def _by_length(item_of_term: Array, count: int) -> Array:
+    """Order the items by their number of terms, so that like sums share a chunk and need little padding."""
     return np.argsort(np.bincount(item_of_term, minlength=count), kind="stable")
 
 
-def device_tables(layout: Layout, chunk_size: int, device: torch.device) -> dict[str, Any]:
-    """Every argument that a kernel may take from the layout, by name."""
+def device_tables(layout: Layout, chunk_size: int, device: torch.device) -> dict[str, object]:
+    """Return every argument that a kernel may take from the layout, by name. They are built once for a device."""
     key = ("cuda", chunk_size, device)
     if key in layout.per_device:
         return layout.per_device[key]
     t = layout.tables
-    unit, node = layout.unit_of_weight.astype(np.int64), t.node.astype(np.int64)
-    into, out, own = np.arange(t.writes[0]), np.arange(t.writes[0], t.writes[-1]), t.writes[:-1]
-    units, nodes = _by_load(unit[into], t.hidden), _by_load(node[out], t.size)
+    unit = layout.unit_of_weight.astype(np.int64)
+    node = t.node.astype(np.int64)
+    into = np.arange(t.writes[0])
+    out = np.arange(t.writes[0], t.writes[-1])
+    to_owner = t.writes[:-1]
+    units = _by_length(unit[into], t.hidden)
+    nodes = _by_length(node[out], t.size)
     arrays = {
-        "unit_inputs": _table(units, unit[into], into, node[into], chunk_size),
-        "unit_outputs": _table(units, unit[out], out, node[out], chunk_size),
-        "output_units": _table(nodes, node[out], out, unit[out], chunk_size),
-        "own_units": _table(nodes, node[own], own, unit[own], chunk_size),
-        "input_units": _table(_by_load(node[into], t.inputs), node[into], into, unit[into], chunk_size),
+        # A product's name gives its items, then what each of them sums over.
+        "unit_inputs": _table(units, into, unit, node, chunk_size),
+        "unit_outputs": _table(units, out, unit, node, chunk_size),
+        "output_units": _table(nodes, out, node, unit, chunk_size),
+        "owner_units": _table(nodes, to_owner, node, unit, chunk_size),
+        "input_units": _table(_by_length(node[into], t.inputs), into, node, unit, chunk_size),
         "unit_of": unit,
         "node_of": node,
         "reads": t.reads,
