@@ -49,9 +49,9 @@ def check_seed(given: object, name: str = "seed") -> int:
     return check_number(spell(name), given, int, 0, 2**32 - 1)
 
 
-def parse_pair(label: str, text: str) -> tuple[str, str]:
-    """Cut NAME=VALUE at its last equals sign, since a column's name may hold one."""
-    name, _, value = text.rpartition("=")
+def parse_pair(label: str, text: str, at_first: bool = False) -> tuple[str, str]:
+    """Cut NAME=VALUE at its last equals sign, since a column's name may hold one, or `at_first` if the value may."""
+    name, _, value = text.partition("=") if at_first else text.rpartition("=")
     if not (name and value):
         raise InputError(f"{label} {text}: expected NAME=VALUE.")
     return name, value

@@ -2,23 +2,33 @@
 
 import io
 import json
+import re
+import shlex
 import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import typer
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 import bnflow_cli
+from bnflow_cli.cli import app
+from bnflow_cli.cli.flags import as_flag
+from bnflow_cli.cli.keywords import NOT_PASSED, keywords
 from bnflow_cli.errors import InputError
 from bnflow_cli.ranges import parse_range, parse_seeds
 
 ROOT = Path(__file__).parents[1]
 PAIR = {"nodes": {"a": {"dist": "normal(50, 10)"}, "b": {"dist": "normal(2 * a, 1)"}}}
+PROGRAM = typer.main.get_command(app)
+COMMANDS = PROGRAM.commands
 
 
 def read(done):
@@ -118,7 +128,9 @@ def test_any_text_is_a_list_of_seeds_or_a_message(text):
 @pytest.mark.parametrize(
     "arguments, absent",
     [
-        (["--help"], {"torch", "pandas"}),
+        (["--help"], {"torch", "pandas", "rich"}),
+        (["train", "--help"], {"torch", "pandas", "rich"}),
+        (["--version"], {"torch", "pandas"}),
         (["list"], {"torch"}),
         (["graph", "tree"], {"torch"}),
         (["report", "--all"], {"torch"}),
@@ -227,3 +239,112 @@ def test_a_report_does_not_pool_unlike_inversion_studies():
     bnflow_cli.invert(runs[:1], rows=10)
     bnflow_cli.invert(runs[1:])
     assert bnflow_cli.report(runs).loc[0, ["rows", "converged", "converged_sd"]].tolist() == [100, 100, 0]
+
+
+def help_page(*command):
+    return CliRunner().invoke(app, [*command, "--help"], prog_name="bnflow", env={"COLUMNS": "80"}).stdout
+
+
+def examples(*command):
+    lines = help_page(*command).partition("\nExamples:\n")[2].splitlines()
+    return [line.strip() for line in lines if line and not line.startswith("  #")]
+
+
+def parse(line):
+    """Parse one command line without running it, and return its context."""
+    program, name, *arguments = shlex.split(line)
+    assert program == "bnflow"
+    return COMMANDS[name].make_context(name, arguments)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_top_page_has_each_whole_summary_in_a_group(name):
+    summary = COMMANDS[name].help.partition("\n\n")[0]
+    assert summary.endswith(".") and COMMANDS[name].rich_help_panel
+    assert re.search(rf"^  {name} +{re.escape(summary)}$", help_page(), re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_option_has_a_sentence_in_a_group(name):
+    page = help_page(name)
+    sections = {block.partition(":")[0]: " ".join(block.split()) for block in page.split("\n\n")}
+    assert max(map(len, page.splitlines())) < 80
+    for parameter in COMMANDS[name].params:
+        assert re.fullmatch(r"[A-Z]\S* .*\.", parameter.help), parameter.name
+        assert parameter.help in sections[parameter.rich_help_panel]
+
+
+def test_a_page_gives_defaults_and_says_what_is_required_or_repeats():
+    page = " ".join(help_page("learn").split())
+    assert "to this file. Required." in page and "(poster). Default: search." in page
+    assert "out of the graph. May be repeated." in page
+
+
+@pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)], ids=" ".join)
+def test_every_page_has_examples_that_parse(command):
+    assert examples(*command)
+    for line in examples(*command):
+        stages = line.partition(" > ")[0].split(" | ")
+        assert {parse(stage).info_name for stage in stages} >= set(command)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_quick_examples_run(shell, name):
+    needs_a_file_or_time = re.compile(r"\bmy\.|bnflow bench|--jobs")
+    lines = [line for line in examples(name) if not needs_a_file_or_time.search(line)]
+    for line in lines:
+        if not line.startswith("bnflow train") and re.search("latest|--all", line):
+            model = "grf" if name == "invert" else "grf-markov"
+            bnflow_cli.train("tree", model, epochs=1, train_size=200)
+        shell(re.sub(r"--model (grf|siren-vae)", r"\g<0> --epochs 1 --train-size 200", line))
+
+
+def test_the_version(shell):
+    assert shell("bnflow --version").stdout == f"bnflow {version('bnflow')}\n"
+
+
+def test_only_options_with_a_value_are_passed_on():
+    train = "bnflow train --graph g --model m --format csv"
+    usual = {"graph": "g", "model": "m", "raw": False, "seed": "0", "device": "cpu"}
+    assert keywords(parse(train)) == usual
+    given = keywords(parse(f"{train} --all-rows --type a=b=real --type '*=integer'"))
+    assert given == usual | {"all_rows": True, "types": {"a=b": "real", "*": "integer"}}
+    with pytest.raises(InputError, match="--type real: expected NAME=VALUE"):
+        keywords(parse(f"{train} --type real"))
+
+
+def test_a_recipes_key_ends_at_the_first_equals_sign(monkeypatch):
+    def run(options, **_):
+        raise InputError(options)
+
+    monkeypatch.setattr("bnflow_cli.api.run.run", run)
+    result = CliRunner().invoke(app, "run study --set type=a=real --set type=b=integer")
+    assert result.exception.args == ({"type": ["a=real", "b=integer"]},)
+
+
+@pytest.mark.parametrize(
+    "name, value, typed",
+    [
+        ("types", {"x": "real"}, "--type x=real"),
+        ("types", {"*": "real", "my age": "integer"}, "--type '*=real' --type 'my age=integer'"),
+        ("types", {}, "--type"),
+        ("model", "grf-markov", "--model grf-markov"),
+        ("data", "FILE", "--data FILE"),
+        ("given", "age>50", "--given 'age>50'"),
+        ("latent", ["a", "b"], "--latent a --latent b"),
+        ("na", (-999, 0), "--na -999 --na 0"),
+        ("blocks", 1, "--blocks 1"),
+        ("weight_decay", 1e-5, "--weight-decay 1e-05"),
+        ("all_rows", True, "--all-rows"),
+        ("options", None, "--set"),
+    ],
+)
+def test_a_message_spells_an_option_as_a_shell_needs_it(name, value, typed):
+    assert as_flag(name, value) == typed
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_message_names_the_flag_that_the_command_has(name):
+    for parameter in COMMANDS[name].params:
+        if parameter.param_type_name == "option" and parameter.name not in NOT_PASSED:
+            assert as_flag(parameter.name) in parameter.opts

@@ -7,12 +7,13 @@ from collections.abc import Mapping
 FLAGS = {"types": "--type", "options": "--set", "drop_edges": "--drop-edge"}
 
 
-def as_flag(name: str, value: object) -> str:
-    """Write an option as it is typed in a shell. A mapping or a list repeats the flag."""
+def as_flag(name: str, value: object = None) -> str:
+    """Write an option as it is typed in a shell. A mapping, a list or a tuple repeats the flag."""
     flag = FLAGS.get(name, "--" + name.replace("_", "-"))
     if value is None or value is True:
         return flag
     if isinstance(value, Mapping):
         value = [f"{key}={item}" for key, item in value.items()]
-    values = value if isinstance(value, list) else [value]
-    return " ".join(f"{flag} {shlex.quote(str(item))}" for item in values)
+    if isinstance(value, list | tuple):
+        return " ".join(as_flag(name, item) for item in value) or flag
+    return f"{flag} {shlex.quote(str(value))}"

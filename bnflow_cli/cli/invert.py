@@ -1,36 +1,52 @@
-from typing import Annotated
+"""`bnflow invert`: measure how well a flow inverts."""
 
 import typer
 
+from bnflow_cli.cli import shared
+from bnflow_cli.cli.keywords import keywords
 from bnflow_cli.cli.output import emit, without_lone_run
-from bnflow_cli.cli.shared import All, Backend, Device, Format, Plugins, Results, RunNames, chosen_runs
-
-NAME = "invert"
+from bnflow_cli.cli.pipes import chosen_runs
+from bnflow_cli.cli.shared import Text, Texts, option
 
 
 def command(
-    runs: RunNames = None,
-    method: Annotated[
-        str | None, typer.Option(metavar="NAME,...", help="newton (default, where the flow has it), banach or exact.")
-    ] = None,
-    alpha: Annotated[
-        str | None,
-        typer.Option(metavar="VALUES", help="Newton's step sizes: 1 (default), 0.5,1 or 0.1:1.9 or A:B:STEP."),
-    ] = None,
-    rows: Annotated[int, typer.Option(metavar="N", help="Test rows to invert.")] = 100,
-    every: All = False,
-    device: Device = "cpu",
-    backend: Backend = None,
-    results: Results = None,
-    plugin: Plugins = None,
-    style: Format = None,
+    context: typer.Context,
+    runs: Texts = shared.RUNS,
+    all_runs: bool = shared.ALL_RUNS,
+    results: Text = shared.RESULTS,
+    method: Text = option(
+        "Inversion",
+        "--method NAME,...",
+        "The methods to try, out of newton, banach and exact. Default: newton if the flow has it, otherwise exact.",
+    ),
+    alpha: Text = option(
+        "Inversion",
+        "--alpha VALUES",
+        "The step sizes to try for newton, each between 0 and 2: a list such as 0.5,1, a range such as 0.1:1.9, "
+        "or FIRST:LAST:STEP. Default: 1.",
+    ),
+    rows: int = option("Inversion", "--rows N", "How many of the test rows to invert.", default=100),
+    device: str = shared.DEVICE,
+    backend: Text = shared.BACKEND,
+    plugin: Texts = shared.PLUGIN,
+    style: shared.Style = shared.FORMAT,
 ) -> None:
-    """Measure the accuracy and time of inversion, a row per method and step size."""
+    """Measure how accurately and how fast a flow inverts.
+
+    It takes test rows through the flow and back, and prints a row for each method and step size.
+    The result is also stored with the run, for 'bnflow report'.
+
+    Examples:
+        # Fit a flow, and try five step sizes.
+        bnflow train --graph tree --model grf | bnflow invert --alpha 0.8:1.2
+
+        # Compare the methods on the newest run.
+        bnflow invert latest --method newton,banach,exact
+    """
     from bnflow_cli.api.invert import invert, parse_options
 
     parse_options(method, alpha)  # before waiting on a pipe
-    table = invert(
-        chosen_runs(runs, every), method=method, alpha=alpha, rows=rows, device=device, backend=backend, results=results
-    )
+    table = invert(chosen_runs(runs, all_runs), **keywords(context))
     emit(table, style, without_lone_run(table))
-    raise typer.Exit(int(table["method"].isna().any()))
+    if table["method"].isna().any():  # the row of a failed run
+        raise typer.Exit(1)

@@ -1,49 +1,48 @@
-from typing import Annotated
+"""`bnflow latents`: inspect a model's latent nodes."""
 
 import typer
 
+from bnflow_cli.cli import shared
+from bnflow_cli.cli.keywords import keywords_with_tables
 from bnflow_cli.cli.output import emit, without_lone_run
-from bnflow_cli.cli.shared import (
-    All,
-    Device,
-    Format,
-    Header,
-    Keep,
-    Na,
-    Plugins,
-    Rename,
-    Results,
-    RunNames,
-    chosen_runs,
-    table_file,
-)
-
-NAME = "latents"
+from bnflow_cli.cli.pipes import chosen_runs
+from bnflow_cli.cli.shared import Text, Texts, option
 
 
 def command(
-    runs: RunNames = None,
-    data: Annotated[str | None, typer.Option(metavar="FILE", help="Give these rows' posterior means and sds.")] = None,
-    mi: Annotated[bool, typer.Option("--mi", help="Give the mutual information with the true latents.")] = False,
-    keep: Keep = None,
-    rename: Rename = None,
-    na: Na = None,
-    columns: Header = None,
-    every: All = False,
-    device: Device = "cpu",
-    plugin: Plugins = None,
-    results: Results = None,
-    style: Format = None,
+    context: typer.Context,
+    runs: Texts = shared.RUNS,
+    all_runs: bool = shared.ALL_RUNS,
+    results: Text = shared.RESULTS,
+    data: Text = option(
+        "Data", "--data FILE", "Infer the latents of this table's rows, and print each one's mean and sd."
+    ),
+    keep: Texts = shared.KEEP,
+    rename: Texts = shared.RENAME,
+    na: Texts = shared.NA,
+    columns: Text = shared.COLUMNS,
+    device: str = shared.DEVICE,
+    plugin: Texts = shared.PLUGIN,
+    mi: bool = option(
+        "Output",
+        "--mi",
+        "Print the mutual information with the true latents, which are simulated or read from --data.",
+        default=False,
+    ),
+    style: shared.Style = shared.FORMAT,
 ) -> None:
-    """Show how much each latent is used, or infer the latents of a file's rows."""
+    """Show how much each latent is used, or infer a table's latents.
+
+    The run must be a VAE, or a flow that was trained with --task inference.
+
+    Examples:
+        # Fit a VAE, and see whether any of its latents collapsed.
+        bnflow train --graph tree --model siren-vae | bnflow latents
+
+        # Infer the latents of your own rows.
+        bnflow latents latest --data my.csv --keep id
+    """
     from bnflow_cli.api.latents import latents
 
-    table = latents(
-        chosen_runs(runs, every, tables=[data]),
-        data=table_file(data, rename, na, columns),
-        mi=mi,
-        keep=keep or (),
-        device=device,
-        results=results,
-    )
+    table = latents(chosen_runs(runs, all_runs, [data]), **keywords_with_tables(context, "data"))
     emit(table, style, without_lone_run(table))

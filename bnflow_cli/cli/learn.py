@@ -1,49 +1,76 @@
-from typing import Annotated
+"""`bnflow learn`: learn a graph from a table."""
 
+import typer
+
+from bnflow_cli.cli import shared
+from bnflow_cli.cli.keywords import keywords
 from bnflow_cli.cli.output import emit
-from bnflow_cli.cli.shared import Adjacency, DropEdges, Format, Header, Na, Rename, option, pairs
+from bnflow_cli.cli.shared import Text, Texts, option
 
-NAME = "learn"
 SHOWN = ("method", "min_gain", "l1", "edges", "val_nll", "nll", "nll_se", "seconds", "chosen")
 
 
 def command(
-    data: Annotated[str, option("FILE", "A table, split as train splits it. Each column becomes a node.", "--data")],
-    out: Annotated[str, option("FILE.yaml", "Where to write the graph.", "--out")],
-    method: Annotated[str, option("search|poster", "Default: search. poster is Wehenkel & Louppe's.")] = "search",
-    min_gain: Annotated[
-        str | None, option("VALUES", "search: the nats a row that an edge must gain: 0.01 (default), A,B or A:B:STEP.")
-    ] = None,
-    max_parents: Annotated[int | None, option("N", "search: the most parents of a node. Default: 8.")] = None,
-    l1: Annotated[
-        str | None, option("VALUES", "poster: the penalty on edges, or a range. Default: by the table's size.", "--l1")
-    ] = None,
-    normalizer: Annotated[str | None, option("NAME", "poster: monotonic (default), affine or spline.")] = None,
-    require: Annotated[
-        list[str] | None, option("PARENT,CHILD", "An edge to keep, or a graph file of them. May be repeated.")
-    ] = None,
-    forbid: Annotated[
-        list[str] | None, option("PARENT,CHILD", "An edge to rule out; '*' is any column. May be repeated.")
-    ] = None,
-    start: Annotated[str | None, option("GRAPH", "A graph to refine, over some or all of the columns.")] = None,
-    adjacency: Adjacency = None,
-    drop_edges: DropEdges = None,
-    ignore: Annotated[list[str] | None, option("COLUMN", "Leave a column out. May be repeated.")] = None,
-    types: Annotated[
-        list[str] | None, option("NAME=KIND", "real, positive, integer, categorical or spiked.", "--type")
-    ] = None,
-    valid: Annotated[str | None, option("FILE", "The validation rows.")] = None,
-    test: Annotated[str | None, option("FILE", "The test rows; --data is then split 90/10.")] = None,
-    rename: Rename = None,
-    na: Na = None,
-    columns: Header = None,
-    split_seed: Annotated[int, option("N", "Decides the split. Default: 0.")] = 0,
-    seed: Annotated[int, option("N", "Default: 0.")] = 0,
-    style: Format = None,
+    context: typer.Context,
+    data: str = option(
+        "Data", "--data FILE", "The table to learn from. Each column becomes a node.", default=shared.REQUIRED
+    ),
+    ignore: Texts = option("Data", "--ignore COLUMN", "Leave this column out of the graph."),
+    valid: Text = shared.VALID,
+    test: Text = shared.TEST,
+    split_seed: int | None = shared.SPLIT_SEED,
+    types: Texts = shared.TYPES,
+    rename: Texts = shared.RENAME,
+    na: Texts = shared.NA,
+    columns: Text = shared.COLUMNS,
+    require: Texts = option(
+        "Graph", "--require PARENT,CHILD", "Always include this edge, or all the edges of a graph file."
+    ),
+    forbid: Texts = option("Graph", "--forbid PARENT,CHILD", "Never include this edge. '*' stands for any column."),
+    start: Text = option("Graph", "--start GRAPH", "Refine this graph, which may cover only some of the columns."),
+    drop_edges: Texts = shared.DROP_EDGES,
+    adjacency: Text = shared.ADJACENCY,
+    method: str = option(
+        "Method",
+        "--method NAME",
+        "How to learn: by a search over orderings (search), or by Wehenkel & Louppe's penalty (poster).",
+        default="search",
+    ),
+    min_gain: Text = option(
+        "Method",
+        "--min-gain VALUES",
+        "How many nats a row an edge must gain, for search. Give A,B or FIRST:LAST:STEP to try several. Default: 0.01.",
+    ),
+    max_parents: int | None = option(
+        "Method", "--max-parents N", "How many parents a node may have, for search. Default: 8."
+    ),
+    l1: Text = option(
+        "Method",
+        "--l1 VALUES",
+        "The penalty on edges, for poster. Give A,B or FIRST:LAST:STEP to try several. "
+        "Default: set by the table's size.",
+    ),
+    normalizer: Text = option(
+        "Method",
+        "--normalizer NAME",
+        "How each node is transformed, for poster: monotonic, affine or spline. Default: monotonic.",
+    ),
+    seed: int = option("Method", "--seed N", "The seed for learning. Try a few, to see which edges stay.", default=0),
+    out: str = option("Output", "--out FILE.yaml", "Write the learned graph to this file.", default=shared.REQUIRED),
+    style: shared.Style = shared.FORMAT,
 ) -> None:
-    """Learn a graph from a table, and write it as a spec."""
-    arguments = {name: value for name, value in locals().items() if value is not None and name != "style"}
+    """Learn a graph from a table.
+
+    It writes a graph that 'bnflow train' can read. An edge says that the parent helps to predict the child,
+    which does not prove it a cause.
+
+    Examples:
+        # Learn a graph over all the columns.
+        bnflow learn --data my.csv --out my.yaml
+
+        # Say that nothing causes age.
+        bnflow learn --data my.csv --forbid '*,age' --out my.yaml
+    """
     from bnflow_cli.api.learn import learn
 
-    arguments |= {"types": pairs(types, "--type"), "rename": pairs(rename, "--rename")}
-    emit(learn(**arguments), style, SHOWN)
+    emit(learn(**keywords(context)), style, SHOWN)

@@ -1,137 +1,69 @@
-"""Tables to stdout."""
+"""Printing a command's table to stdout, in the format that was asked for."""
 
 import json
+import math
 import os
-import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 
 from bnflow_cli.cli.shared import Formats
 from bnflow_cli.errors import RunFailed
-from bnflow_cli.text import FORMULA, guarded, printable
+from bnflow_cli.text import FORMULA, guarded
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-MOST_TERMINAL_ROWS = 200
 FAST_CSV_CELLS = 50_000  # from here on, polars' faster writer repays the time that it takes to import
 
-_MARKDOWN = re.compile(r"[\\|<>\[\]*`~$&]|\b_|_\b")
 
-
-def _cell(value: Any) -> str:
-    import pandas as pd
-
-    if pd.isna(value):
-        return ""
-    if not isinstance(value, float):
-        return printable(str(value))
-    if value.is_integer() and abs(value) < 1e15:
-        return f"{value:.0f}"
-    return f"{value:.3f}" if 0.01 <= abs(value) < 1e15 else f"{value:.3g}"
-
-
-def _terminal(chunks: "Iterable[DataFrame]", shown: Sequence[str] | None, hidden: Sequence[str]) -> None:
-    import pandas as pd
-    from rich import box
-    from rich.cells import cell_len
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    parts, total = [], 0
-    for chunk in chunks:
-        if total < MOST_TERMINAL_ROWS:
-            parts.append(chunk)
-        total += len(chunk)
-    table = pd.concat(parts).drop(columns=list(hidden))
-    if shown is not None:
-        table = table[[name for name in shown if name in table and table[name].notna().any()]]
-    console = Console()
-    cells = {name: [_cell(name), *map(_cell, table[name].head(MOST_TERMINAL_ROWS))] for name in table.columns}
-    # rich would cut numbers short to fit, so a wide table goes on in further tables.
-    groups: list[list[str]] = [[]]
-    room = console.width
-    for name, column in cells.items():
-        width = min(max(map(cell_len, column)), 40) + 2
-        if width > room and groups[-1]:
-            groups.append([])
-            room = console.width
-        groups[-1].append(name)
-        room -= width
-    for group in groups:
-        numeric = {name: table[name].dtype.kind in "iuf" for name in group}
-        columns = (
-            Column(
-                Text(cells[name][0]),
-                justify="right" if numeric[name] else "left",
-                no_wrap=numeric[name],
-                overflow="fold",
-            )
-            for name in group
-        )
-        drawn = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
-        for row in zip(*(cells[name][1:] for name in group), strict=True):
-            drawn.add_row(*map(Text, row))
-        console.print(drawn, *[""] * (group is not groups[-1]))
-    if total > MOST_TERMINAL_ROWS:
-        console.print(f"... and {total - MOST_TERMINAL_ROWS:,} more rows. Redirect the output, or add --format csv.")
-
-
-def _markup(table: "DataFrame", style: Formats) -> str:
-    from tabulate import LATEX_ESCAPE_RULES, tabulate
-
-    # After the \\ that ends a row, LaTeX would take [ and * for its arguments.
-    latex = str.maketrans(LATEX_ESCAPE_RULES | {"[": "{[}", "*": "{*}", "|": r"\textbar{}"})
-
-    def escaped(value: Any) -> str:
-        return _MARKDOWN.sub(r"\\\g<0>", _cell(value)) if style == Formats.markdown else _cell(value).translate(latex)
-
-    header, *rows = (list(map(escaped, row)) for row in [table.columns, *table.astype(object).to_numpy()])
-    aligned = ["right" if dtype.kind in "iuf" else "left" for dtype in table.dtypes]
-    if style == Formats.markdown:
-        return tabulate(rows, header, tablefmt="pipe", disable_numparse=True, colalign=aligned)
-    lines = [" & ".join(row) + r" \\" for row in (header, *rows)]
-    begin = rf"\begin{{tabular}}{{{''.join(side[0] for side in aligned)}}}"
-    return "\n".join([begin, r"\toprule", lines[0], r"\midrule", *lines[1:], r"\bottomrule", r"\end{tabular}"])
-
-
-def _csv(table: "DataFrame", header: bool) -> bytes:
-    """Every number reads back exactly, and no text is a formula to a spreadsheet."""
+def _without_formulas(table: "DataFrame") -> "DataFrame":
+    """Guard each name and cell that a spreadsheet would run as a formula."""
     table = table.rename(columns=lambda name: guarded(str(name)))
     for name, dtype in table.dtypes.items():
         if dtype.kind not in "biuf" and any(isinstance(cell, str) and FORMULA.match(cell) for cell in set(table[name])):
             table[name] = table[name].map(lambda cell: guarded(cell) if isinstance(cell, str) else cell)
+    return table
+
+
+def _as_csv(table: "DataFrame", header: bool) -> str:
+    """Write CSV in which every number reads back exactly."""
+    table = _without_formulas(table)
     if table.size < FAST_CSV_CELLS:
-        return table.to_csv(index=False, header=header, lineterminator="\n").encode(errors="surrogateescape")
+        return table.to_csv(index=False, header=header, lineterminator="\n")
     import numpy as np
     import polars as pl
 
-    columns = [
-        pl.Series(str(name), column.to_numpy(), nan_to_null=True)
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
-        else pl.Series(str(name), column.astype("str").fillna("").tolist(), pl.String).replace("", None)
-        for name, column in table.items()
-    ]
-    return pl.DataFrame(columns).write_csv(include_header=header).encode()
+    columns = {}
+    for name, column in table.items():
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+            columns[name] = pl.Series(column.to_numpy(), nan_to_null=True)
+        else:
+            texts = column.astype("str").fillna("").tolist()
+            columns[name] = pl.Series(texts, dtype=pl.String).replace("", None)
+    return pl.DataFrame(columns).write_csv(include_header=header)
 
 
-def _json_lines(table: "DataFrame") -> str:
-    known = table.notna() & ~table.isin([float("inf"), float("-inf")])
-    return "".join(json.dumps(row) + "\n" for row in table.astype(object).where(known, None).to_dict("records"))
+def _as_json_lines(table: "DataFrame") -> str:
+    """Write an object for each row. JSON has no NaN or infinity, so they become null."""
+    finite = table.notna() & ~table.isin([math.inf, -math.inf])
+    rows = table.astype(object).where(finite, None).to_dict("records")
+    return "".join(json.dumps(row) + "\n" for row in rows)
 
 
-def _write(content: bytes) -> None:
+def _write(text: str) -> None:
     # An unbuffered stdout takes what fits in a closing pipe or a filling disk, and complains only the next time.
-    left = memoryview(content)
-    while left:
-        left = left[sys.stdout.buffer.write(left) :]
+    unwritten = memoryview(text.encode(errors="surrogateescape"))
+    while unwritten:
+        written = sys.stdout.buffer.write(unwritten)
+        unwritten = unwritten[written:]
+    sys.stdout.flush()
 
 
 def chosen_style(style: Formats | None) -> Formats:
+    """Return the format that was asked for, or else a table for a terminal and CSV for anything else."""
     return style or (Formats.table if sys.stdout.isatty() else Formats.csv)
 
 
@@ -147,18 +79,23 @@ def emit(
     """
     import pandas as pd
 
+    from bnflow_cli.cli import display
+
     chunks = [tables] if isinstance(tables, pd.DataFrame) else tables
-    style = chosen_style(style)
     try:
-        if style == Formats.table:
-            _terminal(chunks, shown, hidden)
-        elif style in (Formats.markdown, Formats.latex):
-            _write(f"{_markup(pd.concat(chunks), style)}\n".encode())
-        else:
-            for number, chunk in enumerate(chunks):
-                _write(_json_lines(chunk).encode() if style == Formats.jsonl else _csv(chunk, not number))
-                sys.stdout.flush()
-        sys.stdout.flush()
+        match chosen_style(style):
+            case Formats.table:
+                display.print_terminal(chunks, shown, hidden)
+            case Formats.markdown:
+                _write(display.as_markdown(pd.concat(chunks)))
+            case Formats.latex:
+                _write(display.as_latex(pd.concat(chunks)))
+            case Formats.jsonl:
+                for chunk in chunks:
+                    _write(_as_json_lines(chunk))
+            case Formats.csv:
+                for number, chunk in enumerate(chunks):
+                    _write(_as_csv(chunk, header=number == 0))
     except OSError as error:
         # Python flushes stdout again as it exits, and would report the same error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -168,5 +105,5 @@ def emit(
 
 
 def without_lone_run(table: "DataFrame") -> list[str]:
-    """The columns for a terminal: `run` only where it tells rows apart."""
+    """Return the columns for a terminal, with `run` only if it tells rows apart."""
     return [name for name in table.columns if name != "run" or table["run"].nunique() > 1]

@@ -1,14 +1,19 @@
-from typing import TYPE_CHECKING, Annotated
+"""`bnflow report`: summarise and compare runs."""
+
+from typing import TYPE_CHECKING
 
 import typer
 
+from bnflow_cli.cli import shared
+from bnflow_cli.cli.keywords import keywords
 from bnflow_cli.cli.output import chosen_style, emit
-from bnflow_cli.cli.shared import All, Format, Formats, Results, RunNames, chosen_runs, option
+from bnflow_cli.cli.pipes import chosen_runs
+from bnflow_cli.cli.shared import Formats, Text, Texts, option
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-NAME = "report"
+LEADING = ("graph", "model", "task", "structure")  # the other settings come between these and `status`
 MINOR = (
     "failed",
     "nll_z_sd",
@@ -24,51 +29,70 @@ MINOR = (
 USUAL = {"status": "ok", "task": "density", "structure": "true", "best": False}
 
 
-def _shown(table: "DataFrame") -> list[str]:
-    """Without the settings that only follow from the model."""
-    own = table.columns[len(("graph", "model", "task", "structure")) : list(table.columns).index("status")]
-    implied = [
-        name
-        for name in own
-        if table.groupby("model", dropna=False)[name].nunique(False).max() == 1 and not name.endswith(("_id", "code"))
-    ]
-    usual = [name for name, value in USUAL.items() if (table[name] == value).all()]
-    return [name for name in table.columns if name not in (*MINOR, *implied, *usual)]
+def _terminal_columns(table: "DataFrame") -> list[str]:
+    """Leave out minor figures, settings that only follow from the model, and columns that are all as usual."""
+    names = list(table.columns)
+    hidden = list(MINOR)
+    for setting in names[len(LEADING) : names.index("status")]:
+        values_per_model = table.groupby("model", dropna=False)[setting].nunique(dropna=False)
+        if values_per_model.max() == 1 and not setting.endswith(("_id", "code")):
+            hidden.append(setting)
+    hidden += [name for name, value in USUAL.items() if (table[name] == value).all()]
+    return [name for name in names if name not in hidden]
 
 
 def command(
-    runs: RunNames = None,
-    every: All = False,
-    by: Annotated[
-        list[str] | None, option("SETTING,...", "Group by these settings alone, and pool the others.")
-    ] = None,
-    where: Annotated[
-        list[str] | None, option("CONDITION", "Such as model=grf,rf or budget!=large or 'excess<0.1'. May be repeated.")
-    ] = None,
-    sort: Annotated[list[str] | None, option("COLUMN,...", "Order the rows; -COLUMN for the largest first.")] = None,
-    within: Annotated[list[str] | None, option("SETTING,...", "Mark a best row for each value of these.")] = None,
-    pivot: Annotated[list[str] | None, option("SETTING,...", "A column for each value, as in --pivot graph.")] = None,
-    value: Annotated[
-        str | None, option("FIGURE", "What --pivot shows. Default: nll, or for inference neg_elbo.")
-    ] = None,
-    columns: Annotated[list[str] | None, option("COLUMN,...", "Print only these, as for a paper.")] = None,
-    html: Annotated[str | None, option("FILE.html", "Also write one page, with tables and figures.")] = None,
-    plots: Annotated[str | None, option("DIR", "Also write the figures as files.")] = None,
-    plot_format: Annotated[str, option("png|svg|pdf", "Of --plots. Default: png.")] = "png",
-    results: Results = None,
-    style: Format = None,
+    context: typer.Context,
+    runs: Texts = shared.argument(
+        "Runs",
+        "RUN",
+        "The runs to report on: each a folder, its name in the store, or 'latest'. "
+        "Default: the runs that are piped in, or else all that are stored.",
+    ),
+    all_runs: bool = shared.ALL_RUNS,
+    results: Text = shared.RESULTS,
+    where: Texts = option(
+        "Table", "--where CONDITION", "Keep only what meets a condition, such as model=grf,rf or 'excess<0.1'."
+    ),
+    by: Texts = option("Table", "--by SETTING,...", "Group the runs by these settings alone, and pool the others."),
+    within: Texts = option("Table", "--within SETTING,...", "Mark a best row for each value of these settings."),
+    sort: Texts = option(
+        "Table", "--sort COLUMN,...", "Order the rows by these columns; -COLUMN puts the largest first."
+    ),
+    pivot: Texts = option("Table", "--pivot SETTING,...", "Give each value of these settings a column of its own."),
+    value: Text = option(
+        "Table", "--value FIGURE", "The figure to put in the cells of --pivot. Default: nll, or neg_elbo for inference."
+    ),
+    columns: Texts = option("Table", "--columns COLUMN,...", "Print only these columns."),
+    html: Text = option("Output", "--html FILE.html", "Also write a web page, with tables and plots."),
+    plots: Text = option("Output", "--plots DIR", "Also write the plots as files in this folder."),
+    plot_format: str = option(
+        "Output", "--plot-format NAME", "Write the files of --plots as png, svg or pdf.", default="png"
+    ),
+    style: shared.Style = shared.FORMAT,
 ) -> None:
-    """Give the mean and sd over seeds, grouped by the settings that differ."""
-    arguments = {
-        name: own for name, own in locals().items() if own is not None and name not in ("runs", "every", "style")
-    }
+    """Compare runs, by the mean and sd of their figures over seeds.
+
+    Runs that differ only in their seed share a row. The best row is marked, if it is clearly better than the others.
+
+    Examples:
+        # Rank every stored run by its test loss.
+        bnflow report --all --sort nll
+
+        # Print a table for a paper, with a column for each graph.
+        bnflow report --all --pivot graph --format latex
+
+        # Write a page with plots.
+        bnflow report --all --html report.html
+    """
     from bnflow_cli.api.report import report
 
     as_text = chosen_style(style) not in (Formats.csv, Formats.jsonl)
-    table = report(chosen_runs(runs, every, all_by_default=True), as_text=as_text, **arguments)
-    failed = bool(table["failed"].any())
+    table = report(chosen_runs(runs, all_runs, all_by_default=True), as_text=as_text, **keywords(context))
+    failed = table["failed"].any()
     if pivot or columns:
         emit(table.drop(columns="failed") if as_text and not failed else table, style)
     else:
-        emit(table, style, _shown(table))
-    raise typer.Exit(int(failed))
+        emit(table, style, _terminal_columns(table))
+    if failed:
+        raise typer.Exit(1)

@@ -1,25 +1,12 @@
-from typing import Annotated
+"""`bnflow train`: fit a model, and store it as a run."""
 
 import typer
 
+from bnflow_cli.cli import shared
+from bnflow_cli.cli.keywords import keywords
 from bnflow_cli.cli.output import emit
-from bnflow_cli.cli.shared import (
-    Adjacency,
-    Backend,
-    Device,
-    DropEdges,
-    Format,
-    Header,
-    Na,
-    Plugins,
-    Rename,
-    Results,
-    Set,
-    option,
-    pairs,
-)
+from bnflow_cli.cli.shared import Text, Texts, option
 
-NAME = "train"
 SHOWN = (
     "graph",
     "model",
@@ -37,63 +24,130 @@ SHOWN = (
 
 
 def command(
-    graph: Annotated[str, option("FILE", "A graph spec, or the name of a built-in one.", "--graph")],
-    model: Annotated[str, option("NAME", "See 'bnflow list'.", "--model")],
-    data: Annotated[str | None, option("FILE", "A table with a column for each node, split 70/10/20.")] = None,
-    valid: Annotated[str | None, option("FILE", "The validation rows.")] = None,
-    test: Annotated[str | None, option("FILE", "The test rows; --data is then split 90/10.")] = None,
-    rename: Rename = None,
-    na: Na = None,
-    columns: Header = None,
-    adjacency: Adjacency = None,
-    drop_edges: DropEdges = None,
-    split_seed: Annotated[int | None, option("N", "Decides the split and simulated rows. Default: 0.")] = None,
-    train_size: Annotated[
-        str | None, option("N|2G", "Train on N rows, or twice the nodes; validate on at most half that.")
-    ] = None,
-    raw: Annotated[bool, typer.Option("--raw", help="Do not scale the columns.")] = False,
-    latent: Annotated[list[str] | None, option("NAME", "Mark a node as latent. May be repeated.")] = None,
-    types: Annotated[
-        list[str] | None, option("NAME=KIND", "real, positive, integer, categorical or spiked.", "--type")
-    ] = None,
-    task: Annotated[str | None, option("density|inference", "Default: density.")] = None,
-    budget: Annotated[str | None, option("small|large|N", "The most parameters: 5,000 (default), 15,000 or N.")] = None,
-    blocks: Annotated[int | None, option("N", "Blocks, or steps. Default: as many as the budget allows.")] = None,
-    width: Annotated[int | None, option("N", "Hidden units in each layer.")] = None,
-    activation: Annotated[str | None, option("NAME", "lipmish, lipswish, tanh, elu or relu.")] = None,
-    structure: Annotated[
-        str | None, option("NAME", "true (default), full, empty, random, rewired, reduced or coupling.")
-    ] = None,
-    iw_samples: Annotated[int | None, option("K", "VAEs: importance samples in the objective. Default: 1.")] = None,
-    dreg: Annotated[bool | None, typer.Option("--dreg", help="VAEs: doubly reparameterised gradients.")] = None,
-    warmup: Annotated[
-        str | None, option("WHICH", "VAEs: none, all (default for siren-*), select or NAME,NAME.")
-    ] = None,
-    own: Set = None,
-    schedule: Annotated[str | None, option("cosine|plateau", "Default: cosine. plateau is the paper's.")] = None,
-    epochs: Annotated[int | None, option("N", "The length of cosine, or a cap on plateau.")] = None,
-    patience: Annotated[
-        int | None, option("N", "Epochs without gain until plateau cuts the rate, or cosine stops.")
-    ] = None,
-    batch_size: Annotated[int | None, option("N", "Default: 100.")] = None,
-    lr: Annotated[
-        float | None, option("RATE", "The starting learning rate. Default: 0.01; for vae and vae-iaf-maf, 0.001.")
-    ] = None,
-    weight_decay: Annotated[float | None, option("X", "Adam's L2 penalty. Default: 0.")] = None,
-    seed: Annotated[str, option("SEEDS", "3, or 0,2 or 0:4: a run for each. Default: 0.")] = "0",
-    device: Device = "cpu",
-    backend: Backend = None,
-    results: Results = None,
-    plugin: Plugins = None,
-    style: Format = None,
+    context: typer.Context,
+    graph: str = option(
+        "Graph", "--graph GRAPH", "The graph to follow: a file, or a name from 'bnflow list'.", default=shared.REQUIRED
+    ),
+    structure: Text = option(
+        "Graph",
+        "--structure NAME",
+        "Give the model other edges over the same nodes: full, empty, random, rewired, reduced or coupling. "
+        "Default: true, which is the graph as given.",
+    ),
+    latent: Texts = option("Graph", "--latent NAME", "Mark this node as latent, so that it needs no column."),
+    drop_edges: Texts = shared.DROP_EDGES,
+    adjacency: Text = shared.ADJACENCY,
+    data: Text = option(
+        "Data",
+        "--data FILE",
+        "The table to fit, with a column for each node. 70% of its rows train, 10% validate and 20% test. "
+        "Default: the graph's own table, or else rows simulated from the graph.",
+    ),
+    valid: Text = shared.VALID,
+    test: Text = shared.TEST,
+    all_rows: bool | None = option(
+        "Data", "--all-rows", "Train on every row, and hold none out for testing. The test figures are then empty."
+    ),
+    train_size: Text = option(
+        "Data",
+        "--train-size N|2G",
+        "Train on only N rows, and validate on at most half as many. 2G is twice the number of nodes. "
+        "Default: all the training rows.",
+    ),
+    split_seed: int | None = shared.SPLIT_SEED,
+    types: Texts = shared.TYPES,
+    raw: bool = option("Data", "--raw", "Do not scale the columns to a mean of 0 and an sd of 1.", default=False),
+    rename: Texts = shared.RENAME,
+    na: Texts = shared.NA,
+    columns: Text = shared.COLUMNS,
+    model: str = option(
+        "Model", "--model NAME", "The model to fit, such as grf; 'bnflow list' has them all.", default=shared.REQUIRED
+    ),
+    task: Text = shared.TASK,
+    budget: Text = option(
+        "Model",
+        "--budget SIZE",
+        "How many parameters the model may have: small (5,000), large (15,000) or a number. Default: small.",
+    ),
+    blocks: int | None = option(
+        "Model", "--blocks N", "How many blocks, or steps, the flow stacks. Default: set by the model and the budget."
+    ),
+    width: int | None = option(
+        "Model", "--width N", "How many hidden units each layer has. Default: set by the model and the budget."
+    ),
+    activation: Text = option(
+        "Model",
+        "--activation NAME",
+        "The hidden units' activation: lipmish, lipswish, tanh, elu or relu. "
+        "Default: lipmish for a residual flow, and elu for a GNF.",
+    ),
+    options: Texts = shared.OPTIONS,
+    epochs: int | None = option(
+        "Training",
+        "--epochs N",
+        "How many passes to make over the training rows; plateau may stop sooner. "
+        "Default: set by the model and the number of rows.",
+    ),
+    batch_size: int | None = option("Training", "--batch-size N", "How many rows each update uses. Default: 100."),
+    lr: float | None = option(
+        "Training", "--lr RATE", "The learning rate to start from. Default: 0.01, or 0.001 for vae and vae-iaf-maf."
+    ),
+    schedule: Text = option(
+        "Training",
+        "--schedule NAME",
+        "How the learning rate falls: smoothly to 0 (cosine), or tenfold whenever the validation loss stalls "
+        "(plateau). Default: cosine.",
+    ),
+    patience: int | None = option(
+        "Training",
+        "--patience N",
+        "How many epochs to wait for a better validation loss, before plateau cuts the rate or cosine stops. "
+        "Default: 10 for plateau; cosine runs to its end.",
+    ),
+    weight_decay: float | None = option(
+        "Training", "--weight-decay X", "The size of Adam's L2 penalty on the weights. Default: 0."
+    ),
+    iw_samples: int | None = option(
+        "Training a VAE", "--iw-samples K", "Train on the importance-weighted bound, with K samples a row. Default: 1."
+    ),
+    dreg: bool | None = option(
+        "Training a VAE", "--dreg", "Use doubly reparameterised gradients, which are less noisy."
+    ),
+    warmup: Text = option(
+        "Training a VAE",
+        "--warmup WHICH",
+        "Raise the KL weight of these latents slowly, so that they do not collapse: none, all, select (those "
+        "with no observed child) or NAME,NAME. Default: all for the siren models, otherwise none.",
+    ),
+    seed: str = option(
+        "Runs",
+        "--seed SEEDS",
+        "Fit one run for each of these seeds, such as 3, the list 0,2 or the range 0:4.",
+        default="0",
+    ),
+    results: Text = shared.RESULTS,
+    device: str = shared.DEVICE,
+    backend: Text = shared.BACKEND,
+    plugin: Texts = shared.PLUGIN,
+    style: shared.Style = shared.FORMAT,
 ) -> None:
-    """Fit one model per seed, store each run, and print a row for each."""
-    arguments = {
-        name: value for name, value in locals().items() if name not in ("latent", "types", "own", "plugin", "style")
-    }
+    """Fit a model, and store it as a run.
+
+    It prints a row for each run, with its figures on the test rows. Pipe that into another command to use the runs.
+
+    Examples:
+        # Fit a flow to rows simulated from a built-in graph.
+        bnflow train --graph tree --model grf
+
+        # Fit three seeds of a baseline, and average their figures.
+        bnflow train --graph tree --model gaussian --seed 0:2 | bnflow report
+
+        # Fit your own table, with a model that can answer queries.
+        bnflow train --graph my.yaml --data my.csv --model grf-markov
+    """
     from bnflow_cli.api.train import train
 
-    arguments["rename"] = pairs(rename, "--rename")
-    table = train(**arguments, latent=latent or (), types=pairs(types, "--type"), options=pairs(own, "--set"))
+    table = train(**keywords(context))
     emit(table, style, SHOWN)
-    raise typer.Exit(int((table["status"] != "ok").any()))
+    if (table["status"] != "ok").any():
+        raise typer.Exit(1)
