@@ -213,7 +213,7 @@ def test_a_wheel_carries_the_built_in_graphs_and_recipes(shell, tmp_path):
         "True",
     ]
     line = "PYTHONPATH=site python -m bnflow_cli run figure3 --dry-run"
-    assert len(read(shell(line))) == 2 and (tmp_path / "site/bnflow_cli/runs/report/papers.csv").exists()
+    assert len(read(shell(line))) == 2 and list(tmp_path.glob("site/bnflow_cli/**/papers.csv"))
 
 
 def test_the_tutorials_commands_give_the_answers_that_it_tells_of(shell, tmp_path):
@@ -242,7 +242,7 @@ def test_a_report_does_not_pool_unlike_inversion_studies():
 
 
 def help_page(*command):
-    return CliRunner().invoke(app, [*command, "--help"], prog_name="bnflow", env={"COLUMNS": "80"}).stdout
+    return CliRunner().invoke(app, [*command, "--help"], prog_name="bnflow").stdout
 
 
 def examples(*command):

@@ -14,7 +14,7 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\|<>\[\]*`~$&]|\b_|_\b")
 
 
 def _cell(value: object) -> str:
-    if pd.isna(value):  # type: ignore[call-overload]
+    if pd.isna(value):
         return ""
     if not isinstance(value, float):
         return printable(str(value))

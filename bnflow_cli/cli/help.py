@@ -3,21 +3,19 @@
 A command's docstring is its page: a summary, any further paragraphs, and "Examples:", which are never wrapped.
 """
 
-import shutil
 import textwrap
 from collections import defaultdict
 
 from typer import Context
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
-WIDEST_PAGE = 80
+PAGE_WIDTH = 79
 
 
 def _wrap(text: str, indent: int = 0) -> str:
-    width = min(shutil.get_terminal_size().columns, WIDEST_PAGE) - 1
     margin = " " * indent
     # A break at a hyphen would cut a flag or a model's name in two.
-    return textwrap.fill(text, max(width, 50), initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False)
+    return textwrap.fill(text, PAGE_WIDTH, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False)
 
 
 def _entry(term: str, text: str, indent: int) -> str:
@@ -48,7 +46,8 @@ def _page(context: Context) -> str:
     for name, subcommand in getattr(command, "commands", {}).items():
         summary = subcommand.help.partition("\n")[0]
         sections[subcommand.rich_help_panel].append(_entry(name, summary, indent=11))
-    for parameter in command.get_params(context):
+    parameter: TyperArgument | TyperOption
+    for parameter in command.get_params(context):  # type: ignore[assignment]
         sections[parameter.rich_help_panel or "Other options"].append(_parameter_entry(parameter))
     sections["Examples"].append(textwrap.indent(textwrap.dedent(examples), "  "))
 
@@ -60,10 +59,10 @@ def _page(context: Context) -> str:
 class Command(TyperCommand):
     """A command whose page has its options in groups, and then its examples."""
 
-    get_help = staticmethod(_page)
+    get_help = staticmethod(_page)  # type: ignore[assignment]
 
 
 class Program(TyperGroup):
     """The whole program, whose page has its commands in groups."""
 
-    get_help = staticmethod(_page)
+    get_help = staticmethod(_page)  # type: ignore[assignment]

@@ -36,13 +36,13 @@ def _as_csv(table: "DataFrame", header: bool) -> str:
     import numpy as np
     import polars as pl
 
-    columns = {}
+    columns = []
     for name, column in table.items():
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-            columns[name] = pl.Series(column.to_numpy(), nan_to_null=True)
+            columns.append(pl.Series(str(name), column.to_numpy(), nan_to_null=True))
         else:
             texts = column.astype("str").fillna("").tolist()
-            columns[name] = pl.Series(texts, dtype=pl.String).replace("", None)
+            columns.append(pl.Series(str(name), texts, pl.String).replace("", None))
     return pl.DataFrame(columns).write_csv(include_header=header)
 
 

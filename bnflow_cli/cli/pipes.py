@@ -47,7 +47,7 @@ def chosen_runs(names: Texts, all_runs: bool, tables: Iterable[Text] = (), all_b
     if names and all_runs:
         raise InputError("give either runs or --all.")
     if names or all_runs:
-        return names or None
+        return names
     if "-" in tables:
         from bnflow_cli.data.reading.sources import spooled
 
