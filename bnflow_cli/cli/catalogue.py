@@ -15,6 +15,6 @@ def command(plugin: Texts = shared.PLUGIN, style: shared.Style = shared.FORMAT) 
         # Also see each model's tasks and options.
         bnflow list --format csv
     """
-    from bnflow_cli.api.graph import catalogue
+    from bnflow_cli.api.catalogue import catalogue
 
     emit(catalogue(), style, ("kind", "name", "summary"))

@@ -43,9 +43,9 @@ def command(
         # Compare the methods on the newest run.
         bnflow invert latest --method newton,banach,exact
     """
-    from bnflow_cli.api.invert import invert, parse_options
+    from bnflow_cli.api.invert import check_options, invert
 
-    parse_options(method, alpha)  # before waiting on a pipe
+    check_options(method, alpha)  # before waiting on a pipe
     table = invert(chosen_runs(runs, all_runs), **keywords(context))
     emit(table, style, without_lone_run(table))
     if table["method"].isna().any():  # the row of a failed run
