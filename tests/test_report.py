@@ -35,10 +35,8 @@ def fake(original, tmp_path):
             stored = json.loads((folder / "run.json").read_text()) | dict(record)
             stored["settings"] |= settings | {"seed": seed, "options": stored["settings"]["options"] | dict(options)}
             (folder / "run.json").write_text(json.dumps(stored))
-            row = pd.read_csv(folder / "metrics.csv", dtype=str).assign(
-                nll=np.mean(own), excess=np.mean(own) + 9, **dict(metrics)
-            )
-            row.to_csv(folder / "metrics.csv", index=False)
+            row = pd.read_csv(folder / "metrics.csv", dtype=str).assign(nll=np.mean(own), excess=np.mean(own) + 9)
+            row.assign(**dict(metrics)).to_csv(folder / "metrics.csv", index=False)
             safetensors.numpy.save_file({"test_losses": np.full(ROWS, own, np.float32)}, folder / "report.safetensors")
 
     return store
@@ -189,6 +187,38 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+
+NO_TEST_ROWS = {"n_test": 0} | dict.fromkeys(
+    ("test_id", "val_loss", "nll", "nll_se", "nll_z", "excess", "excess_se"), ""
+)
+
+
+def test_runs_without_test_rows_are_listed_but_never_ranked(fake, original, tmp_path):
+    for blocks in (1, 2):
+        fake([1.0, 1.1], record={"train_id": "all"}, metrics=NO_TEST_ROWS, options={"blocks": blocks}, all_rows=True)
+    samples = safetensors.numpy.load_file(original / "report.safetensors")["samples"]
+    for folder in tmp_path.glob("results/runs/*"):
+        safetensors.numpy.save_file({"samples": samples}, folder / "report.safetensors")
+        safetensors.numpy.save_file({"rows": samples[:0]}, folder / "test_rows.safetensors")
+        pd.read_csv(folder / "history.csv").assign(val_loss=None).to_csv(folder / "history.csv", index=False)
+    fake([1.0, 1.001])
+    report = bnflow_cli.report(sort="nll", html=tmp_path / "page.html")
+    assert report[["status", "seeds"]].to_numpy().tolist() == [["ok", 2]] * 3
+    assert report["nll"].isna().tolist() == [True, True, False] and report["params"].notna().all()
+    assert report["gap"].isna().all() and not report["best"].any()
+    assert "no test rows to rank by" in Page(tmp_path / "page.html").text
+    assert sorted(bnflow_cli.report(pivot="graph", as_text=True)["tree"])[:2] == ["", ""]
+
+
+def test_a_setting_that_older_runs_lack_is_unset_for_them(fake, tmp_path):
+    fake([1.0, 1.001], record={"code": "older"})
+    fake([2.0, 2.001], novelty=False)
+    fake([3.0, 3.001], novelty=True)
+    report = bnflow_cli.report(by="novelty", sort="-novelty", html=tmp_path / "page.html")
+    assert report["novelty"].fillna("unset").tolist() == [True, False, "unset"]
+    assert bnflow_cli.report(where="novelty=default", sort="novelty")["nll"].round().tolist() == [1]
+    assert bnflow_cli.report(pivot="novelty")["novelty=default"].count() == 1
 
 
 def test_the_page_is_self_contained_and_keeps_text_as_text(tmp_path, shell):

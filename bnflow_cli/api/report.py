@@ -1,72 +1,18 @@
-import logging
-import tempfile
-import uuid
-from collections.abc import Iterable
-from pathlib import Path
+"""The function behind `bnflow report`."""
 
 import pandas as pd
 
-from bnflow_cli.api.arguments import Runs, as_list, as_runs
-from bnflow_cli.errors import InputError, RunFailed, did_you_mean
-from bnflow_cli.reports.summary import Summary
-from bnflow_cli.store.runs import PathLike
-
-Names = str | Iterable[str]
-PLOT_FORMATS = ("png", "svg", "pdf")
-
-log = logging.getLogger("bnflow")
+from bnflow_cli.api.arguments import Runs, as_runs
+from bnflow_cli.errors import InputError, did_you_mean
+from bnflow_cli.files import PathLike
+from bnflow_cli.options import Names, as_list, spell
+from bnflow_cli.reports.output import check_outputs, write_outputs
+from bnflow_cli.reports.pivot import pivoted
+from bnflow_cli.reports.summary import summarise
 
 
 def _names(given: Names) -> list[str]:
-    return [name.strip() for own in as_list(given) for name in own.split(",")]
-
-
-def _check_outputs(html: PathLike | None, plots: PathLike | None, plot_format: str) -> None:
-    if plot_format not in PLOT_FORMATS:
-        raise InputError(f"--plot-format: unknown value {plot_format!r}.{did_you_mean(plot_format, PLOT_FORMATS)}")
-    if html is not None and (Path(html).suffix.lower() not in (".html", ".htm") or Path(html).is_dir()):
-        raise InputError(f"--html {html}: expected the name of a file, ending in .html.")
-    for option, given in (("--html", html), ("--plots", plots)):
-        try:
-            if given is not None:
-                folder = Path(given) if option == "--plots" else Path(given).resolve().parent
-                existing = (
-                    next(own for own in (folder, *folder.parents) if own.exists()) if option == "--plots" else folder
-                )
-                tempfile.TemporaryFile(dir=existing).close()
-        except OSError as error:
-            raise InputError(f"{option} {given}: cannot write there ({error.strerror}).") from None
-
-
-def _write(path: Path, content: bytes) -> None:
-    """Whole, or not at all."""
-    draft = path.with_name(f".draft-{uuid.uuid4().hex}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(content)
-        draft.replace(path)
-    except OSError as error:
-        raise RunFailed(f"{path}: could not write ({error.strerror}).") from None
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _draw(summary: Summary, html: PathLike | None, plots: PathLike | None, plot_format: str) -> None:
-    from bnflow_cli.reports.page import page
-    from bnflow_cli.reports.pictures import pictures
-    from bnflow_cli.reports.sections import sections
-
-    parts = sections(summary)
-    kinds = {*["png"] * (html is not None), *[plot_format] * (plots is not None)}
-    drawn = {kind: pictures(parts, kind) for kind in kinds}
-    if html is not None:
-        _write(Path(html).resolve(), page(Path(html).stem, parts, drawn["png"], summary.damaged))
-        log.info("Wrote %s.", html)
-    if plots is not None:
-        files = [picture for own in drawn[plot_format] for picture in own]
-        for picture in files:
-            _write(Path(plots) / f"{picture.name}.{plot_format}", picture.content)
-        log.info("Wrote %d figures to %s.", len(files), plots)
+    return [name.strip() for text in as_list(given) for name in text.split(",")]
 
 
 def report(
@@ -85,18 +31,46 @@ def report(
     plot_format: str = "png",
     results: PathLike | None = None,
 ) -> pd.DataFrame:
-    """The mean and sd over seeds, a row for each group of runs with the same settings. By default, of all runs.
+    """Summarise runs over their seeds, and mark the setting that is best beyond noise.
 
-    With `pivot`, each value of those settings has columns of its own; `as_text` joins them as "mean ± sd".
+    Runs are pooled or ranked together only if they share their task, their rows and the version of the code.
+    `by`, `sort`, `within`, `pivot` and `columns` each take a list of names, or one text with commas.
+
+    Args:
+        runs: A run's folder or name, several of those, or a table with a `run` column. By default, every stored run.
+        by: Group by these settings alone, and pool the others. By default, a group's runs differ only in their seed.
+        where: Keep what meets each condition, such as `"model=grf,rf"`, `"budget!=large"` or `"excess<0.1"`.
+        sort: Order the rows by these columns. `"-nll"` puts the largest first.
+        within: Rank separately for each value of these settings.
+        pivot: Give each value of these settings its own columns.
+        value: The figure that `pivot` lays out. By default it is `nll`, or `neg_elbo` for inference.
+        columns: Return only these columns, and `failed`.
+        as_text: Write each pivoted cell as one text, "mean ± sd", in place of five columns.
+        html: Also write a page with the tables and figures to this file.
+        plots: Also write the figures to this folder.
+        plot_format: The format of the files in `plots`: png, svg or pdf.
+        results: The folder that holds the runs. By default it is `$BNFLOW_RESULTS`, or else `results`.
+
+    Returns:
+        A row for each group of runs, with the settings that differ and the mean and sd of each figure.
+        A run that has no test rows is listed with empty losses, and is not ranked.
+
+    Example:
+        >>> runs = bn.train("tree", "gaussian", seed="0:1", train_size=200)
+        >>> bn.report(runs, columns="graph,model,seeds")
+          graph     model  seeds  failed
+        0  tree  gaussian      2       0
     """
     if value and not pivot:
-        raise InputError("--value says which figure --pivot lays out, and there is no --pivot.")
-    _check_outputs(html, plots, plot_format)
-    summary = Summary.of(as_runs(runs, results), _names(by), as_list(where), _names(sort), _names(within))
-    table = summary.pivoted(_names(pivot), value, as_text) if pivot and summary.groups else summary.table()
+        option = spell("pivot")
+        raise InputError(f"{spell('value')} says which figure {option} lays out, and there is no {option}.")
+    check_outputs(html, plots, plot_format)
+    summary = summarise(as_runs(runs, results), _names(by), as_list(where), _names(sort), _names(within))
+    table = pivoted(summary, _names(pivot), value, as_text) if pivot and len(summary.groups) else summary.table()
     for name in _names(columns):
         if name not in table:
-            raise InputError(f"--columns {name}: the report has no such column.{did_you_mean(name, table.columns)}")
+            hint = did_you_mean(name, table.columns)
+            raise InputError(f"{spell('columns', name)}: the report has no such column.{hint}")
     if html is not None or plots is not None:
-        _draw(summary, html, plots, plot_format)
-    return table[list(dict.fromkeys([*_names(columns), "failed"]))] if columns else table
+        write_outputs(summary, html, plots, plot_format)
+    return table.filter([*_names(columns), "failed"]) if columns else table

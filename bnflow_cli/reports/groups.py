@@ -1,111 +1,105 @@
-"""Runs summarised over their seeds."""
+"""Runs summarised over their seeds, in a table with a row for each group of runs.
+
+Beside the settings and the figures, the table has these columns. Their underscore keeps them from an option's name.
+
+- `_loss` and `_loss_sd`: the figure by which the group is ranked. It is NaN if the group failed or has no test rows.
+- `_runs` and `_finished`: the group's runs by seed, and those of them that did not fail.
+- `_settings`: a dict of the settings that those runs share.
+"""
 
 import logging
-import statistics
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
-from bnflow_cli.reports.members import FIGURES, Member
-from bnflow_cli.reports.papers import paper_figures
+import pandas as pd
+
+from bnflow_cli.reports.papers import COLUMNS, paper_figures
+from bnflow_cli.reports.reading import AVERAGED, INVERSION, setting_names
 
 log = logging.getLogger("bnflow")
 
 # Figures compare only among runs that agree in all of these.
 COMPARABLE = ("task", "test_id", "code", "train_id")
-INVERSION = ("converged", "iters_min", "iters_max", "alpha_min", "alpha_max", "invert_ms")
 # An excess this many standard errors below 0 beats the true model, which no density can.
 SUSPECT_ERRORS = 4
 
 
-@dataclass(eq=False)
-class Group:
-    """A row of the report."""
-
-    members: list[Member]  # by seed
-    settings: dict[str, Any]  # those that all members share
-    row: dict[str, Any]
-
-    @property
-    def done(self) -> list[Member]:
-        return [member for member in self.members if member.figures is not None]
-
-    @property
-    def loss(self) -> str:
-        """The figure by which it is ranked."""
-        return "neg_elbo" if self.settings["task"] == "inference" else "nll"
-
-    def get(self, name: str) -> Any:
-        return self.row.get(name, self.settings.get(name))
+def numbered(table: pd.DataFrame, names: Sequence[str]) -> pd.Series:
+    """Number the rows so that those which agree in these settings share a number. The first to appear is 0."""
+    numbers: dict[str, int] = {}
+    keys = (str([settings.get(name) for name in names]) for settings in table["_settings"])
+    return pd.Series([numbers.setdefault(key, len(numbers)) for key in keys], table.index)
 
 
-def _summary(members: list[Member]) -> dict[str, Any]:
-    named = members[0].settings["model"], members[0].settings["graph"]
-    done = [member for member in members if member.figures is not None]
-    for member in members:
-        if member.figures is None:
-            log.error("%s: this run failed: %s", member.run.folder, member.run.record.get("error"))
-    row: dict[str, Any] = {"status": "ok", "seeds": len(done), "failed": len(members) - len(done)}
-    # Unlike studies are not pooled: the commonest stands for the group.
-    studies = Counter(member.study for member in done if member.study)
-    study = max(studies, key=studies.__getitem__, default=(None, None))
-    row["method"], row["rows"] = study[:2]
-    if len(studies) > 1:
-        log.warning(
-            "%s on %s: the runs were inverted in different ways, and only %d alike are counted.", *named, studies[study]
-        )
-    elif 0 < studies[study] < len(done):
-        log.warning("%s on %s: only %d of %d runs were inverted.", *named, studies[study], len(done))
-    for name in (*FIGURES, *INVERSION, "nll_se", "excess_se"):
-        counted = (member.figures or {} for member in done if name not in INVERSION or member.study == study)
-        values = [figures[name] for figures in counted if name in figures]
-        row[name] = statistics.fmean(values) if values else None
-        row[f"{name}_sd"] = statistics.stdev(values) if len(values) > 1 else None
-    if row["failed"]:
-        row["status"] = "failed"
-    elif row["excess_se"] is not None and row["excess"] < -SUSPECT_ERRORS * row["excess_se"]:
-        row["status"] = "suspect"
-        log.warning(
-            "%s on %s beats the true model beyond noise (excess %.3f): it has a fault, or the spec is not true.",
-            *named,
-            row["excess"],
-        )
-    return row
-
-
-def grouped(members: Sequence[Member], by: Sequence[str] | None) -> list[Group]:
-    """By all the settings, or only by these; but never across graphs, or across what does not compare."""
-    pools: dict[str, list[Member]] = defaultdict(list)
-    for member in sorted(members, key=lambda member: member.seed):
-        names = sorted(member.settings) if by is None else ("graph", "graph_id", *COMPARABLE, *by)
-        pools[str([(name, member.settings.get(name)) for name in names])].append(member)
-    groups = []
-    for pool in pools.values():
-        first = pool[0].settings
-        shared = {name: value for name, value in first.items() if all(own.settings.get(name) == value for own in pool)}
-        row = _summary(pool)
-        alike = len({member.seed for member in pool}) == len(pool) and shared.keys() == first.keys()
-        groups.append(Group(pool, shared, row | (paper_figures(shared, pool[0].rows, row) if alike else {})))
-    return groups
-
-
-def comparisons(groups: Sequence[Group], within: Sequence[str] = ()) -> list[list[Group]]:
-    """The groups whose figures compare, in the order given."""
-    found = defaultdict(list)
-    for group in groups:
-        found[str([group.settings.get(name) for name in (*COMPARABLE, *within)])].append(group)
-    return list(found.values())
-
-
-def telling(groups: Sequence[Group], names: Sequence[str], given: Sequence[str] = ()) -> list[str]:
-    """As few of the settings `names` as tell the groups apart, beside those `given`. The earlier are preferred."""
-
-    def distinct(chosen: Sequence[str]) -> int:
-        return len({str([group.settings.get(name) for name in (*given, *chosen)]) for group in groups})
-
-    kept, most = list(names), distinct(names)
+def distinguishing(table: pd.DataFrame, names: Sequence[str], given: Sequence[str] = ()) -> list[str]:
+    """Return as few of the `names` as tell the rows apart, beside those `given`. Earlier names are preferred."""
+    kept = list(names)
+    most = numbered(table, [*given, *names]).max()
     for name in reversed(names):
-        if distinct(fewer := [other for other in kept if other != name]) == most:
+        fewer = [other for other in kept if other != name]
+        if numbered(table, [*given, *fewer]).max() == most:
             kept = fewer
     return kept
+
+
+def _clear_unlike_studies(runs: pd.DataFrame) -> None:
+    """Clear the inversion figures of each run whose study is not the commonest in its group."""
+    finished = runs[~runs["failed"]]
+    mixed = finished.groupby("group")["study"].transform("nunique", dropna=False) > 1
+    for _, pool in finished[mixed].groupby("group"):
+        counts = pool["study"].value_counts()
+        name = "{model} on {graph}".format_map(pool["_settings"].iloc[0])
+        if len(counts) > 1:
+            log.warning(
+                "%s: the runs were inverted in different ways, and only %d alike are counted.", name, max(counts)
+            )
+        else:
+            log.warning("%s: only %d of %d runs were inverted.", name, max(counts), len(pool))
+        runs.loc[pool.index[pool["study"] != counts.idxmax()], [*INVERSION, "method", "rows"]] = None
+
+
+def _shared(settings: Sequence[dict[str, object]]) -> dict[str, object]:
+    return {name: value for name, value in settings[0].items() if all(other.get(name) == value for other in settings)}
+
+
+def _published(groups: pd.DataFrame) -> pd.DataFrame:
+    """Return the papers' figures for the groups to which they apply."""
+    figures = []
+    for row in groups.to_numpy(object, na_value=None):  # type: ignore[arg-type]
+        group = dict(zip(groups.columns, row, strict=True))
+        figures.append(paper_figures(group["_settings"], (group["n_train"], group["n_test"]), group))
+    return pd.DataFrame(figures, groups.index, list(COLUMNS), dtype=float)
+
+
+def grouped(runs: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """Group runs by all their settings, or only `by` some; but never across graphs, or runs that do not compare."""
+    runs = runs.sort_values("seed", kind="stable")
+    runs["group"] = numbered(runs, ["graph", "graph_id", *COMPARABLE, *by] if by else setting_names(runs))
+    for run in runs["run"][runs["failed"]]:
+        log.error("%s: this run failed: %s", run.folder, run.record.get("error"))
+    _clear_unlike_studies(runs)
+
+    pools = runs.groupby("group")
+    groups = pools[AVERAGED].mean().join(pools[AVERAGED].std().add_suffix("_sd"))
+    groups = groups.join(pools[["method", "rows", "n_train", "n_test"]].first())
+    groups["failed"] = pools["failed"].sum()
+    groups["seeds"] = pools.size() - groups["failed"]
+    groups["_runs"] = pools["run"].agg(list)
+    groups["_finished"] = [[run for run in pool if run.metrics["status"] == "ok"] for pool in groups["_runs"]]
+    each_run = pools["_settings"].agg(list)
+    groups["_settings"] = each_run.map(_shared)
+    differ_only_in_seed = groups["_settings"] == each_run.str[0]
+    groups = groups.join(_published(groups[differ_only_in_seed]))
+    settings = pd.DataFrame(list(groups["_settings"]), dtype=object)
+    groups = groups.join(settings[settings.columns.difference(groups.columns)])  # a figure hides an option of its name
+
+    groups["status"] = "ok"
+    groups.loc[groups["excess"] < -SUSPECT_ERRORS * groups["excess_se"], "status"] = "suspect"
+    groups.loc[groups["failed"] > 0, "status"] = "failed"
+    for _, group in groups[groups["status"] == "suspect"].iterrows():
+        log.warning(
+            "%s on %s beats the true model beyond noise (excess %.3f): it has a fault, or the spec is not true.",
+            group["_runs"][0].metrics["model"],
+            group["graph"],
+            group["excess"],
+        )
+    return groups

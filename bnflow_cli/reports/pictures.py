@@ -1,14 +1,12 @@
-"""A report's figures as image files."""
+"""A report's figures as images."""
 
 import io
 import logging
-import re
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import matplotlib
+from matplotlib import style
 
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.compare import compare
@@ -19,9 +17,10 @@ from bnflow_cli.progress import progress
 from bnflow_cli.reports.plots import PLOTS
 from bnflow_cli.reports.sections import Section
 
-MOST_DRAWN_NODES, MOST_LEARNED = 200, 6
+MOST_DRAWN_NODES = 200
+MOST_LEARNED = 6
 DOTS_PER_INCH = 144
-_STYLE: Any = {
+_STYLE = {
     "text.parse_math": False,  # a name with $ in it stays text
     "text.usetex": False,
     "font.size": 8.5,
@@ -29,59 +28,57 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
+    "legend.frameon": False,
 }
 
 
 class Picture(NamedTuple):
-    name: str  # safe as a file's, and unique in the report
+    """A figure as the content of an image file."""
+
+    name: str
     caption: str
     content: bytes
 
 
-def _graphs(section: Section, kind: str, seen: set[str]) -> Iterator[tuple[str, str, bytes]]:
-    """Each graph once in the report; and the learned ones, against the stated one if that has edges."""
-    learned = [group for group in section.done if group.get("structure") == "learned"][:MOST_LEARNED]
-    for group in section.done:
-        run, first_time = group.done[0].run, group.get("graph_id") not in seen
-        if (
-            not (first_time or group in learned)
-            or len((dag := load_spec(run.folder / "graph.yaml").dag).nodes) > MOST_DRAWN_NODES
-        ):
+def _graphs(section: Section, kind: str, seen: set[str]) -> Iterator[Picture]:
+    """Draw each stated graph that is not yet `seen`, and the learned graphs against the stated one."""
+    learned = section.finished.query("structure == 'learned'").index[:MOST_LEARNED]
+    for place, group in section.finished.iterrows():
+        is_new = group["graph_id"] not in seen
+        if not (is_new or place in learned):
             continue
-        seen.add(group.get("graph_id"))
-        if first_time and dag.edges:
-            yield "graph", "The graph." + " Latent nodes are dashed." * bool(dag.latent), draw(dag, None, kind)
-        if group in learned:
+        seen.add(group["graph_id"])
+        run = group["_finished"][0]
+        dag = load_spec(run.folder / "graph.yaml").dag
+        if len(dag.nodes) > MOST_DRAWN_NODES:
+            continue
+        if is_new and dag.edges:
+            caption = "The graph. Latent nodes are dashed." if dag.latent else "The graph."
+            yield Picture("graph", caption, draw(dag, None, kind))
+        if place in learned:
             found = Dag(run.record["structure"], dag.latent)
-            caption = f"The graph of {section.label[group]}, at its first seed."
-            yield "learned", caption, draw(found, compare(found, dag, None) if dag.edges else None, kind)
+            content = draw(found, compare(found, dag, None) if dag.edges else None, kind)
+            yield Picture("learned", f"The graph of {group['_label']}, at its first seed.", content)
 
 
-def _plots(section: Section, kind: str) -> Iterator[tuple[str, str, bytes]]:
+def _plots(section: Section, kind: str) -> Iterator[Picture]:
     for plot in PLOTS:
         try:
             for name, caption, figure in plot(section):
-                figure.savefig(stream := io.BytesIO(), format=kind, dpi=DOTS_PER_INCH)
-                yield name, caption, stream.getvalue()
+                stream = io.BytesIO()
+                figure.savefig(stream, format=kind, dpi=DOTS_PER_INCH)
+                yield Picture(name, caption, stream.getvalue())
         except InputError as error:
             logging.getLogger("bnflow").warning("%s A figure is left out.", error)
 
 
-def pictures(sections: Sequence[Section], kind: str) -> list[list[Picture]]:
-    """For each section. `kind` is png, svg or pdf."""
-    found, seen, names = [], set[str](), set[str]()
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(), progress("drawing", len(sections)) as advance:
+def pictures(sections: Sequence[Section], kind: str) -> dict[Section, list[Picture]]:
+    """Draw the figures of each section. `kind` is png, svg or pdf."""
+    drawn = {}
+    seen: set[str] = set()
+    with style.context(_STYLE), warnings.catch_warnings(), progress("drawing", len(sections)) as advance:
         warnings.simplefilter("ignore")  # such as of a letter that the font lacks
         for section in sections:
-            stem = re.sub(r"[^a-z0-9]+", "-", re.sub(r",(?=\d)| training| rows", "", section.title.lower())).strip("-")[
-                :80
-            ]
-            own = []
-            for name, caption, content in (*_plots(section, kind), *_graphs(section, kind, seen)):
-                numbered = (f"{stem}-{name}{number if number > 1 else ''}" for number in count(1))
-                free = next(candidate for candidate in numbered if candidate not in names)
-                names.add(free)
-                own.append(Picture(free, caption, content))
-            found.append(own)
+            drawn[section] = [*_plots(section, kind), *_graphs(section, kind, seen)]
             advance()
-    return found
+    return drawn

@@ -1,80 +1,85 @@
 """A report's groups in sections whose figures compare, with short names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+
+import pandas as pd
 
 from bnflow_cli.models.entry import BUDGETS
-from bnflow_cli.reports.groups import Group, comparisons, telling
-from bnflow_cli.reports.summary import Summary
+from bnflow_cli.reports.groups import COMPARABLE, distinguishing, numbered
+from bnflow_cli.reports.reading import loss_name
+from bnflow_cli.reports.summary import ALWAYS_SHOWN, Summary
 from bnflow_cli.text import printable
 
 _BUDGET_NAMES = {size: name for name, size in BUDGETS.items()}
 
 
-def _words(group: Group, names: Sequence[str]) -> str:
+def _words(group: pd.Series, names: Sequence[str]) -> str:
+    """Describe a group by some of its settings."""
     words = []
-    for name, value in ((name, group.get(name)) for name in names):
+    for name in names:
+        value = group["_settings"].get(name)
+        if value is None or (name, value) == ("structure", "true"):
+            continue
         if name == "budget" and value in _BUDGET_NAMES:
             words.append(_BUDGET_NAMES[value])
-        elif value is not None and (name, value) != ("structure", "true"):
-            shown = f"{value:g}" if isinstance(value, float) else value
-            words.append(str(value) if name in ("graph", "model", "task", "structure") else f"{name}={shown}")
+        elif name in ALWAYS_SHOWN:
+            words.append(value)
+        else:
+            words.append(f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}")
     return printable(" ".join(words))
 
 
-@dataclass
+def _title(groups: pd.DataFrame, within: Sequence[str]) -> str:
+    first = groups.iloc[0]
+    task = first["task"]
+    if task == "density" and "warmup" in first["_runs"][0].record["settings"]["options"]:
+        task = "VAEs"
+    counts = groups["n_train"].agg(["min", "max"]).unique()  # grf-markov also trains on rows with missing values
+    rows = " to ".join(f"{count:,}" for count in counts) + " training rows"
+    if str(first["train_id"]).startswith("quick"):
+        rows += ", a quick trial"
+    if not first["n_test"]:
+        rows += ", none held out"
+    return printable(f"{', '.join(groups['graph'].unique())}: {task}, {rows} {_words(first, within)}".strip())
+
+
 class Section:
-    title: str
-    groups: list[Group]
-    settings: list[str]  # those that differ in the report
+    """Groups whose figures compare. Each gains a short name in the column `_label`."""
 
-    def labels(self, groups: Sequence[Group], without: Sequence[str] = ()) -> dict[Group, str]:
-        graphs = ["graph"] * (len({group.get("graph") for group in self.groups}) > 1)
-        given = [*graphs, "model", "structure"]
-        more = telling(
-            self.groups, [name for name in self.settings if name not in (*given, *without)], [*given, *without]
-        )
-        return {group: _words(group, [*given, *more]) or "all" for group in groups}
+    def __init__(self, groups: pd.DataFrame, summary: Summary) -> None:
+        self.title = _title(groups, summary.within)
+        self.settings = summary.settings
+        self.groups = groups
+        groups["_label"] = self.labels()
+        self.finished = groups[groups["seeds"] > 0]
+        self.scored = groups[groups["_loss"].notna()]  # those that finished and have test rows
+        self.loss = loss_name(groups["task"].iloc[0])
+        # The measure is the figure that is easiest to read.
+        self.measure = self.loss
+        if len(self.scored) and self.scored["excess"].notna().all():
+            self.measure = "excess"
+        elif self.scored["paper_nll_z"].notna().any():
+            self.measure = "nll_z"
 
-    @cached_property
-    def label(self) -> dict[Group, str]:
-        return self.labels(self.groups)
-
-    @property
-    def done(self) -> list[Group]:
-        return [group for group in self.groups if group.done]
-
-    @property
-    def measure(self) -> str:
-        """The figure that is easiest to read."""
-        if self.done and all(group.get("excess") is not None for group in self.done):
-            return "excess"
-        return "nll_z" if any("paper_nll_z" in group.row for group in self.done) else self.groups[0].loss
+    def labels(self, without: Sequence[str] = ()) -> pd.Series:
+        """Name each group by as few settings as tell it from the others, leaving out those `without`."""
+        names = ["model", "structure"]
+        if self.groups["graph"].nunique() > 1:
+            names.insert(0, "graph")
+        names += distinguishing(self.groups, self.settings, [*names, *without])
+        return self.groups.apply(lambda group: _words(group, names) or "all", axis="columns")
 
 
 def sections(summary: Summary) -> list[Section]:
-    found = comparisons(summary.groups, summary.within)
-    firsts = [groups[0] for groups in found]
-    titles = []
-    for groups in found:
-        first = groups[0]
-        graphs = ", ".join(dict.fromkeys(str(group.get("graph")) for group in groups))
-        task = (
-            "inference"
-            if first.get("task") == "inference"
-            else "VAEs"
-            if "warmup" in first.members[0].settings
-            else "density"
-        )
-        counts = sorted({group.members[0].rows[0] for group in groups})  # grf-markov also trains on rows with gaps
-        rows = " to ".join(f"{count:,}" for count in dict.fromkeys([counts[0], counts[-1]])) + " training rows"
-        rows += ", a quick trial" * str(first.get("train_id")).startswith("quick")
-        titles.append(printable(f"{graphs}: {task}, {rows} {_words(first, summary.within)}".strip()))
-    for number, (title, first) in enumerate(zip(list(titles), firsts, strict=True)):
-        twins = [
-            other for other, own in zip(firsts, [t.partition(" (")[0] for t in titles], strict=True) if own == title
-        ]
+    """Cut a report into sections, each with a title that no other has."""
+    if summary.groups.empty:
+        return []
+    comparisons = summary.groups.groupby(numbered(summary.groups, [*COMPARABLE, *summary.within]))
+    found = [Section(groups, summary) for _, groups in comparisons]
+    firsts = comparisons.head(1).reset_index()
+    for _, twins in firsts.groupby(pd.Series([section.title for section in found])):
         if len(twins) > 1:
-            titles[number] = f"{title} ({_words(first, telling(twins, ['split_seed', 'code', 'test_id', 'train_id']))})"
-    return [Section(title, groups, summary.settings_shown) for title, groups in zip(titles, found, strict=True)]
+            names = distinguishing(twins, ["split_seed", "code", "test_id", "train_id"])
+            for place in twins.index:
+                found[place].title += f" ({_words(twins.loc[place], names)})"
+    return found

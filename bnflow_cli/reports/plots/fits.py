@@ -1,105 +1,111 @@
 """Figures of the losses."""
 
-from collections import defaultdict
-
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import TABLEAU_COLORS
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bnflow_cli.reports.plots.parts import (
-    AXES,
-    BLUE,
-    GREY,
-    MOST_LINES,
-    RED,
-    Drawn,
-    add_legend,
-    figure_of,
-    first_runs,
-    line_style,
-    stored_table,
-)
+from bnflow_cli.reports.plots.parts import BLUE, GREY, MOST_LINES, RED, Drawn, new_figure, runs_with, stored_table
 from bnflow_cli.reports.sections import Section
+
+AXIS_LABELS = {
+    "excess": "excess over the true model, nats",
+    "nll": "NLL, nats",
+    "nll_z": "NLL of z-scored data, nats",
+    "neg_elbo": "-ELBO, nats",
+}
+
+
+def _line_chart(height: float) -> tuple[Figure, Axes]:
+    """Return a figure whose first ten lines are solid, and whose next ten are dashed."""
+    figure = new_figure(7, height)
+    axes = figure.subplots()
+    axes.set_prop_cycle(color=[*TABLEAU_COLORS] * 2, linestyle=["-"] * 10 + ["--"] * 10)
+    return figure, axes
 
 
 def losses(section: Section) -> Drawn:
-    groups, name = section.done[: 2 * MOST_LINES], section.measure
+    """Draw each group's test loss by seed, beside the paper's."""
+    groups = section.scored[: 2 * MOST_LINES]
     if len(groups) < 2:
         return
-    figure, ((axes,),) = figure_of(1, 1, 7, 0.9 + 0.27 * len(groups))
-    for place, group in enumerate(groups):
-        values = [(member.figures or {})[name] for member in group.done]
+    name = section.measure
+    figure = new_figure(7, 0.9 + 0.27 * len(groups))
+    axes = figure.subplots()
+    places = range(len(groups))
+    for place, runs in enumerate(groups["_finished"]):
+        values = [float(run.metrics[name]) for run in runs]
         axes.plot(values, [place] * len(values), "|", color=GREY, markersize=7)
-        axes.plot(group.get(name), place, "o", color=BLUE)
-        axes.plot(group.row.get(f"paper_{name}", np.nan), place, "D", color=RED, fillstyle="none", markersize=5)
-    axes.set_yticks(range(len(groups)), [section.label[group] for group in groups])
-    axes.set(xlabel=AXES[name], ylim=(len(groups) - 0.5, -0.5))
+    published = groups[f"paper_{name}"]
+    axes.plot(groups[name], places, "o", color=BLUE)
+    axes.plot(published, places, "D", color=RED, fillstyle="none", markersize=5)
+    axes.set_yticks(places, groups["_label"])
+    axes.set(xlabel=AXIS_LABELS[name], ylim=(len(groups) - 0.5, -0.5))
     axes.grid(axis="y", color="#eee")
     if name == "excess":
         axes.axvline(0, color=GREY, linewidth=0.8)
-    published = any(f"paper_{name}" in group.row for group in groups)
-    yield (
-        "losses",
-        "Test loss: each seed (ticks) and the mean (dot)"
-        + ", beside the paper's (diamond)." * published
-        + "." * (not published),
-        figure,
-    )
+    beside = ", beside the paper's (diamond)" if published.notna().any() else ""
+    yield "losses", f"Test loss: each seed (ticks) and the mean (dot){beside}.", figure
 
 
 def learning_curves(section: Section) -> Drawn:
-    curves = [
-        (group, stored_table(run, "history.csv", "epoch", "val_loss"))
-        for group, run in first_runs(section, "history.csv")
-    ]
-    if not (curves := [(group, curve) for group, curve in curves if len(curve)][:MOST_LINES]):
+    """Draw the validation loss by epoch, for each group's first seed."""
+    curves: dict[str, pd.Series] = {}
+    for label, runs in runs_with(section.groups, "history.csv"):
+        curve = stored_table(runs[0], "history.csv", "epoch", "val_loss").set_index("epoch")["val_loss"]
+        if curve.notna().any() and len(curves) < MOST_LINES:
+            curves[label] = curve
+    if not curves:
         return
-    figure, ((axes,),) = figure_of(1, 1, 7, max(3.2, 0.2 * len(curves) + 0.4))
-    marker = "." * (max(len(curve) for _, curve in curves) < 10)
-    lines = [
-        axes.plot(own["epoch"], own["val_loss"], marker=marker, linewidth=1, **line_style(k))[0]
-        for k, (_, own) in enumerate(curves)
-    ]
+    figure, axes = _line_chart(max(3.2, 0.2 * len(curves) + 0.4))
+    is_short = max(map(len, curves.values())) < 10
+    for curve in curves.values():
+        axes.plot(curve, marker="." if is_short else "", linewidth=1)
     # The first epochs are far higher than the rest, and would flatten them.
-    low = min(own["val_loss"].min() for _, own in curves)
-    high = max(np.nanquantile(own["val_loss"].where(np.isfinite(own["val_loss"])), 0.6) for _, own in curves)
-    if high > low and not marker:
+    low = min(curve.min() for curve in curves.values())
+    high = max(curve[np.isfinite(curve)].quantile(0.6) for curve in curves.values())
+    if high > low and not is_short:
         axes.set_ylim(low - 0.05 * (high - low), high + 0.4 * (high - low))
     axes.set(xlabel="epoch", ylabel="validation loss, nats")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    add_legend(figure, lines, [section.label[group] for group, _ in curves])
+    figure.legend(axes.lines, curves, loc="outside right upper")
     yield "learning", "Learning curves, of each setting's first seed.", figure
 
 
-def trends(section: Section) -> Drawn:
-    """The poster's l1 curve, and the paper's loss by depth."""
+def _trend(section: Section, setting: str) -> Drawn:
+    """Draw the loss by one setting, with a line for each combination of the others."""
     name = section.measure
+    swept = section.scored.dropna(subset=setting).sort_values(setting, kind="stable")
+    swept["_x"], values = pd.factorize(swept[setting])
+    series = swept.groupby(section.labels(without=[setting]), sort=False)
+    if series.ngroups == len(swept):
+        return
+    figure, axes = _line_chart(3.2)
+    labels = []
+    for label, groups in list(series)[:MOST_LINES]:
+        axes.errorbar(groups["_x"], groups[name], groups[f"{name}_sd"].fillna(0), marker="o", markersize=4)
+        labels.append(str(label))
+        if setting != "blocks":
+            for _, group in groups.iterrows():
+                edges = np.mean([sum(map(len, run.record["structure"].values())) for run in group["_finished"]])
+                axes.annotate(f"{edges:.0f}", (group["_x"], group[name]), (5, 5), textcoords="offset points")
+    caption = f"Test loss by {setting}, with the sd over seeds."
+    handles: list = list(axes.containers)
+    if setting != "blocks":
+        caption += " The numbers count the learned edges."
+        for _, group in section.scored.drop(swept.index)[:5].iterrows():
+            handles.append(axes.axhline(group[name], color=f"C{len(labels) % 10}", linestyle="--"))
+            labels.append(f"{group['model']} {group['structure']}")
+    axes.set_xticks(range(len(values)), [f"{value:g}" for value in values])
+    axes.set(xlabel=setting, ylabel=AXIS_LABELS[name])
+    figure.legend(handles, labels, loc="outside right upper")
+    yield setting, caption, figure
+
+
+def trends(section: Section) -> Drawn:
+    """Draw the poster's loss by penalty, and the paper's loss by depth."""
     for setting in ("l1", "min_gain", "blocks"):
-        swept = sorted(
-            (group for group in section.done if group.get(setting) is not None), key=lambda group: group.get(setting)
-        )
-        values, series = sorted({group.get(setting) for group in swept}), defaultdict(list)
-        for group, label in section.labels(swept, without=[setting]).items():
-            series[label].append(group)
-        if not any(len(own) > 1 for own in series.values()):
-            continue
-        figure, ((axes,),) = figure_of(1, 1, 7, 3.2)
-        lines, labels = [], list(series)[:MOST_LINES]
-        for number, own in enumerate(map(series.__getitem__, labels)):
-            places, means = [values.index(group.get(setting)) for group in own], [group.get(name) for group in own]
-            spread = [group.get(f"{name}_sd") or 0 for group in own]
-            lines.append(axes.errorbar(places, means, spread, marker="o", markersize=4, **line_style(number)))
-            for group, point in zip(own, zip(places, means, strict=True), strict=True) if setting != "blocks" else ():
-                edges = np.mean([sum(map(len, member.run.record["structure"].values())) for member in group.done])
-                axes.annotate(f"{edges:.0f}", point, (5, 5), textcoords="offset points")
-        for group in [group for group in section.done if group not in swept and setting != "blocks"][:5]:
-            lines.append(axes.axhline(group.get(name), color=f"C{len(lines) % 10}", linestyle="--"))
-            labels.append(f"{group.get('model')} {group.get('structure')}")
-        axes.set_xticks(range(len(values)), [f"{value:g}" for value in values])
-        axes.set(xlabel=setting, ylabel=AXES[name])
-        add_legend(figure, lines, labels)
-        yield (
-            setting,
-            f"Test loss by {setting}, with the sd over seeds."
-            + " The numbers count the learned edges." * (setting != "blocks"),
-            figure,
-        )
+        if setting in section.groups:
+            yield from _trend(section, setting)
