@@ -48,7 +48,7 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 def check_writable(label: str, folder: Path, size: int = 0) -> None:
     """Refuse, before any long work, a folder with no room for `size` bytes. Clear the drafts of killed processes."""
     try:
-        for draft in folder.glob(".draft-*"):
+        for draft in folder.glob(".draft-" + "[0-9a-f]" * 32):
             with suppress(FileNotFoundError):  # another command has just finished with it
                 if time.time() - draft.stat().st_mtime > ABANDONED_AFTER_SECONDS:
                     shutil.rmtree(draft, ignore_errors=True)

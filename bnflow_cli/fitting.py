@@ -1,170 +1,204 @@
-"""Making one run: train, and measure on the test rows."""
+"""Fitting one model: build it, train it, and measure it on the rows that were held out."""
 
 import logging
 import math
 import time
-from contextlib import suppress
-from typing import Any
+from contextlib import nullcontext, suppress
+from typing import Protocol, cast
 
 import numpy as np
 import pandas as pd
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
-from bnflow_cli.discovery.edges import as_dag, known_edges
-from bnflow_cli.discovery.methods import (
-    FEWEST_ROWS,
-    MAX_PARENTS,
-    METHODS,
-    MOST_COLUMNS,
-    NORMALIZERS,
-    usual_penalty,
-)
-from bnflow_cli.errors import InputError, RunFailed
-from bnflow_cli.graph.dag import Dag
-from bnflow_cli.graph.latent_variants import with_latent_structure
-from bnflow_cli.graph.variants import with_structure
+from bnflow_cli.data.batch import Batch
+from bnflow_cli.data.frames import csv_bytes
+from bnflow_cli.data.kinds.base import Floats
+from bnflow_cli.discovery.learn import learn_structure
+from bnflow_cli.errors import RunFailed
+from bnflow_cli.kernels.backends import backend_in_use
+from bnflow_cli.models.devices import find_device
 from bnflow_cli.models.entry import BUDGETS
-from bnflow_cli.network import Trained, find_device
+from bnflow_cli.models.layers import count_parameters
+from bnflow_cli.models.randomness import new_generator, seeded
+from bnflow_cli.network import Network
 from bnflow_cli.store.identity import Planned
-from bnflow_cli.store.tables import csv_bytes
+from bnflow_cli.studies.latents import activity
+from bnflow_cli.training.capabilities import with_posterior
 from bnflow_cli.training.dataset import Dataset
-from bnflow_cli.training.loop import History, fit, mean_loss, seeded, with_cell_noise
-from bnflow_cli.training.schedules import Ramped, make_schedule
-from bnflow_cli.training.settings import Learning
+from bnflow_cli.training.loop import Epoch, History, Trainer, mean_loss
+from bnflow_cli.training.schedules import Cosine, Plateau, Schedule, usual_epochs
+from bnflow_cli.training.tasks import build_objective, task_of
 
-log = logging.getLogger("bnflow")
-
-PAIRED_ROWS, KEPT_SAMPLES = 1_000_000, 500
-
-
-def _mean_and_error(values: Any) -> tuple[float, float | None]:
-    return values.mean(), values.std(ddof=1) / math.sqrt(len(values)) if len(values) > 1 else None
+KEPT_TEST_ROWS = 5_000
+KEPT_LOSSES = 1_000_000
+KEPT_SAMPLES = 500
 
 
-def _rows(data: Dataset, part: str) -> Tensor:
-    return torch.from_numpy(data.parts[part].rows)
+class ClosedForm(Protocol):
+    """The flow of a model that makes no updates."""
+
+    def fit(self, x: Tensor) -> None:
+        """Set every parameter from these rows."""
 
 
-def _train(model: Trained, data: Dataset, history: History, label: str) -> None:
-    settings, objective = model.settings, model.objective
-    train, valid = (_rows(data, part).to(model.device) for part in ("train", "valid"))
-    valid = valid[torch.tensor(data.tame_validation).expand(len(valid))]
-    widths = train.new_tensor(data.columns.cell_widths) if data.columns.discrete else None
+def fit_network(planned: Planned) -> Network:
+    """Return the fitted model. If the fit failed, it has the reason as its `error`, and no figures."""
+    data = planned.data
+    settings = planned.settings
+    device = find_device(settings.device)
+    with seeded(settings.seed):
+        network = _untrained(planned)
+        generator = Generator().set_state(torch.get_rng_state())
+    network.objective.to(device)
+    _warn_if_over_budget(network)
+    history = History()
+    # A CUDA graph replays only the global generator, and a plugin's layers may draw from it.
+    needs_global = device.type == "cuda" or not settings.entry.built_in
+    try:
+        with seeded(settings.seed, device) if needs_global else nullcontext(), torch.enable_grad():
+            val_loss = _train(network, data, history, None if device.type == "cuda" else generator)
+        _measure(network, data, val_loss)
+    except RunFailed as failure:
+        network.error = str(failure)
+    _record(network, data, history)
+    return network
+
+
+def _untrained(planned: Planned) -> Network:
+    data = planned.data
+    settings = planned.settings
+    if settings.learning:
+        structure = learn_structure(data, settings.learning, settings.seed)
+    else:
+        structure = task_of(settings).vary_structure(data.spec.dag, settings.structure, settings.seed)
+    objective, options = build_objective(settings, data.spec, structure, data.columns)
+    kept = torch.tensor(data.parts["test" if len(data.splits.test) else "train"].rows[:KEPT_TEST_ROWS])
+    if settings.all_rows:
+        kept = kept[~kept.isnan().any(1)]
+    metrics = planned.row | {"params": count_parameters(objective)}
+    return Network(data.spec, settings, structure, data.columns, objective, options, kept, planned.hashes, metrics)
+
+
+def _warn_if_over_budget(network: Network) -> None:
+    asked = network.settings.options
+    sized_by_budget = "budget" in asked and not asked.get("blocks")
+    budget = asked.get("budget") or (BUDGETS["small"] if sized_by_budget else math.inf)
+    count = count_parameters(network.objective)
+    if count > budget:
+        logging.getLogger("bnflow").warning(
+            f"The model has {count:,} parameters, over the budget of {budget:,}: "
+            "no smaller one fits this graph and these options."
+        )
+
+
+def _schedule(network: Network, rows: int) -> Schedule:
+    settings = network.settings
+    ramp = settings.ramp
+    if ramp is None:
+        ramp = settings.entry.ramp if (network.options.get("blocks") or 1) > 1 else 0
+    if settings.schedule == "plateau":
+        return Plateau(settings.lr, settings.epochs, settings.patience, ramp)
+    epochs = settings.epochs or usual_epochs(settings.entry.updates, math.ceil(rows / settings.batch_size))
+    return Cosine(settings.lr, epochs, settings.patience, ramp)
+
+
+def _training_batch(network: Network, rows: np.ndarray) -> Batch:
+    centres = torch.from_numpy(rows).to(network.objective.device)
+    return Batch.of_cells(centres, centres.new_tensor(network.columns.cell_widths))
+
+
+def _train(network: Network, data: Dataset, history: History, generator: Generator | None) -> float | None:
+    """Train the model, and return its loss on the validation rows before it saw them."""
+    settings = network.settings
+    objective = network.objective
+    valid = Batch(torch.from_numpy(data.parts["valid"].rows).to(objective.device))
     if not settings.entry.updates:
         started = time.perf_counter()
-        objective.flow.fit(with_cell_noise(train, widths))  # type: ignore[union-attr, operator]
+        flow = cast(ClosedForm, objective.flow)
+        flow.fit(_training_batch(network, data.fitted_rows).dequantised(generator).values)
         history.seconds = time.perf_counter() - started
-        return
-    per_epoch = math.ceil(len(train) / settings.batch_size)
-    schedule = make_schedule(
-        settings.schedule, settings.lr, settings.epochs, settings.patience, per_epoch, settings.entry.updates
-    )
-    ramped = Ramped(schedule, settings.entry.ramp) if settings.entry.ramp and model.options["blocks"] > 1 else schedule
-    fit(objective, train, valid, widths, ramped, settings.batch_size, settings.weight_decay, history, label)
+        return None if settings.all_rows else mean_loss(objective, valid)
+    label = f"{data.spec.name} {settings.model} seed {settings.seed}"
+    train = _training_batch(network, data.parts["train"].rows)
+    schedule = _schedule(network, len(train))
+    trainer = Trainer(objective, schedule, settings.batch_size, settings.weight_decay, generator, history, label)
+    trainer.run(train, valid if data.deciding is None else valid[torch.from_numpy(data.deciding)])
+    val_loss = mean_loss(objective, valid)
+    if settings.all_rows:
+        _train_again(network, trainer, _training_batch(network, data.fitted_rows))
+    return val_loss
 
 
-def _measure(model: Trained, data: Dataset) -> tuple[dict[str, Any], Any]:
-    """The run's figures, and each test row's term of the main one."""
-    objective = model.objective
-    figures = {
-        "val_loss": mean_loss(objective, _rows(data, "valid").to(model.device))
-        - data.parts["valid"].log_jacobian.mean()
-    }
-    with seeded(0, model.device):
-        measures = objective.measures(_rows(data, "test"))
-        if model.settings.entry.latent:
-            figures["inactive"] = model.activity["inactive"].sum()
-    by_row = {name: values.numpy() - data.parts["test"].log_jacobian for name, values in measures.items()}
-    figures |= {name: values.mean() for name, values in by_row.items()}
-    if not np.isfinite(list(figures.values())).all():
+def _train_again(network: Network, trainer: Trainer, rows: Batch) -> None:
+    """Train from the start on all rows, for as long as the validation rows showed to be best.
+
+    A cosine's mean rate is half its first, so this one's rates add up to those that led to the best weights.
+    """
+    settings = network.settings
+    history = trainer.history
+    rates = sum(epoch.lr for epoch in history.epochs[: history.best_epoch + 1])
+    epochs = min(len(history.epochs), math.ceil(2 * rates / settings.lr))
+    with seeded(settings.seed):
+        objective, _ = build_objective(settings, network.spec, network.structure, network.columns)
+    network.objective = trainer.model = objective.to(network.objective.device)
+    trainer.schedule = Cosine(settings.lr, max(1, epochs), ramp=trainer.schedule.ramp)
+    trainer.run(rows, None)
+
+
+def _standard_error(values: Floats) -> float | None:
+    return values.std(ddof=1) / math.sqrt(len(values)) if len(values) > 1 else None
+
+
+def _measure(network: Network, data: Dataset, val_loss: float | None) -> None:
+    """Give the model its figures, and what a report needs in order to draw and rank it without torch."""
+    objective = network.objective
+    test = data.parts["test"]
+    figures: dict[str, float | None] = {}
+    arrays = {}
+    by_row = {}
+    if val_loss is not None:
+        figures["val_loss"] = val_loss - data.parts["valid"].log_jacobian.mean()
+    if len(test.rows):
+        measures = objective.measures(Batch(torch.from_numpy(test.rows)), new_generator(0, objective.device))
+        by_row = {name: values.numpy() - test.log_jacobian for name, values in measures.items()}
+        figures |= {name: values.mean() for name, values in by_row.items()}
+    if not np.isfinite(np.array(list(figures.values()))).all():
         raise RunFailed(
             "a held-out row lies too far from the training rows to have a finite density. Check for wild values."
         )
     if "nll" in by_row:
-        figures["nll_se"] = _mean_and_error(by_row["nll"])[1]
-        figures["nll_z"] = figures["nll"] - data.log_z_units
-    losses = by_row.get("nll", by_row.get("neg_elbo"))
-    if data.oracle is not None:
-        figures["oracle"] = data.oracle.mean()
-        figures["excess"], figures["excess_se"] = _mean_and_error(losses - data.oracle)
-    return figures, losses
-
-
-def _count_parameters(model: Trained) -> int:
-    count, asked = sum(p.numel() for p in model.objective.trainable), model.settings.options
-    budget = asked.get("budget") or (BUDGETS["small"] if "budget" in asked and not asked.get("blocks") else math.inf)
-    if count > budget:
-        log.warning(
-            "The model has %s parameters, over the budget of %s: no smaller one fits this graph and these options.",
-            f"{count:,}",
-            f"{budget:,}",
-        )
-    return count
-
-
-def _learned(data: Dataset, how: Learning, seed: int) -> Dag:
-    """From the training and validation rows. A category counts by its level's number."""
-    from bnflow_cli.discovery.learner import Learner
-
-    names, encoded = data.columns.names, {part: own.rows for part, own in data.parts.items()}
-    tables = (getattr(data.splits, part)[list(names)].dropna() for part in ("train", "valid"))
-    numbers = {c.name: {level: k for k, level in enumerate(c.levels)} for c in data.columns.columns if c.text}
-    train, valid = (
-        table.assign(**{name: table[name].map(own) for name, own in numbers.items()}).to_numpy(float)
-        for table in tables
-    )
-    if len(train) + len(valid) < FEWEST_ROWS or not 2 <= len(names) <= MOST_COLUMNS:
-        raise InputError(f"learn takes 2 to {MOST_COLUMNS} columns, and at least {FEWEST_ROWS} whole rows.")
-    learner = Learner(names, known_edges(names, (), (), ()), train, valid, encoded, data.columns.cell_widths)
-    penalty = getattr(how, METHODS[how.learn][0])
-    penalty = usual_penalty(how.learn, len(train) + len(valid), len(names)) if penalty is None else penalty
-    options = how.learn, penalty, how.normalizer or NORMALIZERS[0], how.max_parents or MAX_PARENTS, how.effort
-    return Dag(as_dag(names, learner.edges(seed, *options)).parents, data.spec.dag.latent)
-
-
-def _for_reports(model: Trained, losses: Any) -> bytes:
-    """Each test row's loss, to pair runs by; and samples to draw, since `report` has no torch to make them."""
-    arrays = {"test_losses": torch.from_numpy(losses[:PAIRED_ROWS]).float().contiguous()}
-    if model.settings.task == "density":
-        count = min(KEPT_SAMPLES, 100 * KEPT_SAMPLES // len(model.columns.names))
+        figures |= {"nll_se": _standard_error(by_row["nll"]), "nll_z": by_row["nll"].mean() - data.log_z_units}
+    if by_row:
+        losses = by_row["nll" if "nll" in by_row else "neg_elbo"]
+        arrays["test_losses"] = torch.from_numpy(losses[:KEPT_LOSSES]).float()
+        if data.oracle is not None:
+            excess = losses - data.oracle
+            figures |= {"oracle": data.oracle.mean(), "excess": excess.mean(), "excess_se": _standard_error(excess)}
+    if network.settings.task == "density":
+        count = KEPT_SAMPLES * 100 // max(100, len(network.columns.names))
         with suppress(RunFailed), torch.no_grad():
-            arrays["samples"] = (
-                model.objective.sample(count, torch.Generator(model.device).manual_seed(0)).cpu().contiguous()
-            )
-    return safetensors.torch.save(arrays)
+            arrays["samples"] = objective.eval().sample(count, new_generator(0, objective.device)).cpu().contiguous()
+    if network.settings.entry.latent:
+        latents = activity(with_posterior(objective, network.settings.entry), network.spec, network.test_rows)
+        figures["inactive"] = int(latents["inactive"].sum())
+        network.attach({"latents.csv": csv_bytes(latents)})
+    network.attach({"report.safetensors": safetensors.torch.save(arrays)})
+    network.metrics |= {name: value for name, value in figures.items() if value is not None}
 
 
-def make_run(planned: Planned) -> dict[str, bytes]:
-    """Train one model, and give its run's files. A run that fails has them too, with the reason."""
-    data, settings = planned.data, planned.settings
-    spec, device = data.spec, find_device(settings.device)
-    history, error, files = History(), None, {}
-    with seeded(settings.seed, device):
-        if settings.learning:
-            structure = _learned(data, settings.learning, settings.seed)
-        else:
-            vary = with_latent_structure if settings.entry.latent else with_structure
-            structure = vary(spec.dag, settings.structure, settings.seed)
-        model = Trained.untrained(spec, settings, structure, dict(settings.options), data.columns, _rows(data, "test"))
-        model.objective.to(device)
-        figures: dict[str, Any] = {"params": _count_parameters(model)}
-        try:
-            _train(model, data, history, f"{spec.name} {settings.model} seed {settings.seed}")
-            measured, losses = _measure(model, data)
-        except RunFailed as failure:
-            error = str(failure)
-        else:
-            figures |= measured
-            files["report.safetensors"] = _for_reports(model, losses)
-    figures["seconds"] = history.seconds
+def _record(network: Network, data: Dataset, history: History) -> None:
+    """Give the model its status and its learning curve."""
+    batch = torch.empty(min(network.settings.batch_size, len(data.splits.train)), 0, device=network.objective.device)
+    network.metrics |= {
+        "status": "failed" if network.error else "ok",
+        "seconds": history.seconds,
+        "backend": backend_in_use(network.objective, batch),
+    }
     if history.epochs:
-        figures |= {"epochs": len(history.epochs), "updates": history.updates, "skipped": history.skipped}
-    curve = pd.DataFrame(history.epochs, columns=["epoch", "seconds", "lr", "train_loss", "val_loss"])
-    for column, part in (("train_loss", "train"), ("val_loss", "valid")):
-        curve[column] -= data.parts[part].log_jacobian.mean()
-    files["history.csv"] = csv_bytes(curve)
-    if settings.entry.latent and not error:
-        files["latents.csv"] = csv_bytes(model.activity)
-    return model.files() | files | planned.files(figures, error, model.record())
+        network.metrics |= {"epochs": len(history.epochs), "updates": history.updates, "skipped": history.skipped}
+    curve = pd.DataFrame(history.epochs, columns=list(Epoch._fields))
+    curve["train_loss"] -= data.parts["train"].log_jacobian.mean()
+    curve["val_loss"] -= data.parts["valid"].log_jacobian.mean()
+    network.attach({"history.csv": csv_bytes(curve)})

@@ -1,150 +1,243 @@
-"""A model with all that ties it to the data's names and units, and its form in a run folder."""
+"""A fitted model in memory, and its form in a run folder."""
 
 import logging
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import safetensors.torch
 import torch
-from torch import Tensor
 
+from bnflow_cli.causal.clauses import Clauses
+from bnflow_cli.causal.mechanisms import Mechanisms
+from bnflow_cli.causal.query import Question, answer
 from bnflow_cli.data.columns import Columns
-from bnflow_cli.errors import InputError, RunFailed
+from bnflow_cli.data.frames import on_callers_index
+from bnflow_cli.data.reading.sources import Source, Table
+from bnflow_cli.data.tables import read_chunks
+from bnflow_cli.files import PathLike
 from bnflow_cli.graph.dag import Dag
 from bnflow_cli.graph.spec import Spec, dump_spec, load_spec
-from bnflow_cli.store.runs import Run
-from bnflow_cli.studies.collapse import activity
-from bnflow_cli.training.inference import Inference
-from bnflow_cli.training.loop import seeded
-from bnflow_cli.training.objective import Objective
-from bnflow_cli.training.settings import Settings, check_device_name
-from bnflow_cli.training.tasks import build_objective
-from bnflow_cli.training.variational import Variational
+from bnflow_cli.models.devices import find_device
+from bnflow_cli.models.entry import Options
+from bnflow_cli.models.randomness import new_generator, seeded
+from bnflow_cli.options import Names, as_list, check_number, check_seed, spell
+from bnflow_cli.store.identity import HASHES, record_files
+from bnflow_cli.store.metrics import Metrics, read_metrics
+from bnflow_cli.store.runs import Files, Run
+from bnflow_cli.studies.sample import draw_rows, draw_rows_in_range
+from bnflow_cli.studies.score import log_probs
+from bnflow_cli.training.capabilities import with_mechanisms
+from bnflow_cli.training.objectives.base import Objective
+from bnflow_cli.training.settings import Settings
+from bnflow_cli.training.tasks import build_objective, task_of
 
-KEPT_TEST_ROWS = 5_000
+log = logging.getLogger("bnflow")
 
-
-def find_device(name: str) -> torch.device:
-    check_device_name(name)
-    device = torch.device(name)
-    if device.type == "cuda":
-        if not torch.cuda.is_available():
-            cause = "no GPU was found" if torch.version.cuda else f"torch {torch.__version__} is built without CUDA"
-            raise InputError(f"--device {name}: {cause}. Use --device cpu.")
-        if (device.index or 0) >= torch.cuda.device_count():
-            raise InputError(f"--device {name}: the GPUs here are numbered 0 to {torch.cuda.device_count() - 1}.")
-        if device.index is not None:
-            torch.cuda.set_device(device)  # Triton launches on the current device
-    return device
+SAMPLED_CELLS_AT_ONCE = 2_000_000
 
 
-@dataclass
-class Trained:
+@dataclass(eq=False, repr=False)
+class Network:
+    """A fitted model of a Bayesian network. `fit` makes one, and `load` reads one from a run.
+
+    It takes and gives tables in the data's own units, and every function that takes runs takes it too.
+
+    Attributes:
+        spec: The graph as it was given, with its `dag`.
+        settings: What was asked of the fit.
+        structure: The graph that the model follows, which differs from the spec's if a variant was asked for.
+        columns: The kind and scaling of each column.
+        objective: The torch module, which works in the model's units. A flow is its `flow`.
+        options: The model's own options, with the sizes that it chose.
+        test_rows: Some test rows in the model's units, or training rows if none were held out.
+        hashes: What identifies the code, the graph and the data.
+        metrics: The figures that `train` reports.
+        attachments: The learning curve and the studies, as the files that a run stores.
+        error: Why the fit failed, if it did.
+
+    Example:
+        >>> bn.fit("tree", model="gaussian")
+        <Network: gaussian on 'tree', 7 nodes, 8 edges, 15,000 rows>
+    """
+
     spec: Spec
     settings: Settings
-    structure: Dag  # the graph that the model follows
-    options: dict[str, Any]  # with the sizes that the model chose
+    structure: Dag
     columns: Columns
     objective: Objective
-    test_rows: Tensor  # in the model's units
+    options: Options
+    test_rows: torch.Tensor
+    hashes: Mapping[str, str]
+    metrics: Metrics
+    attachments: Files = field(default_factory=dict)
+    error: str | None = None
 
-    @classmethod
-    def untrained(
-        cls,
-        spec: Spec,
-        settings: Settings,
-        structure: Dag,
-        options: dict[str, Any],
-        columns: Columns,
-        test_rows: Tensor,
-    ) -> "Trained":
-        objective = build_objective(settings.entry, settings.task, options, spec, structure, columns, settings.raw)
-        return cls(spec, settings, structure, options, columns, objective, test_rows[:KEPT_TEST_ROWS].float())
+    def __repr__(self) -> str:
+        size = f"{len(self.structure.nodes)} nodes, {len(self.structure.edges)} edges"
+        return f"<Network: {self.settings.model} on {self.spec.name!r}, {size}, {self.metrics['n_train']:,} rows>"
 
-    @property
-    def device(self) -> torch.device:
-        return self.objective.trainable[0].device
+    def read(self, data: Source, keep: Names = ()) -> Iterator[pd.DataFrame]:
+        """Read the model's columns, and those in `keep`, from a table, a bounded number of rows at a time."""
+        return read_chunks(Table.for_spec(data, self.spec), self.columns.names, as_list(keep), self.columns.text)
 
-    @property
-    def variational(self) -> Variational:
-        if not isinstance(self.objective, Variational):
-            raise InputError(
-                f"this {self.settings.model} run has no latents to infer. Train a VAE, such as siren-vae, "
-                "or a flow with --task inference."
+    def log_prob(self, data: Source) -> pd.Series:
+        """Return each row's log-density, in nats and the data's own units.
+
+        Args:
+            data: A DataFrame, an array, a file's path or a `Table`, with a column for each node that was fitted.
+
+        Returns:
+            A value for each row, on a DataFrame's own index. A row with a missing value gets NaN.
+
+        Example:
+            >>> rows = bn.simulate("tree", 2).set_axis(["first", "second"])
+            >>> list(bn.fit("tree", model="gaussian").log_prob(rows).index)
+            ['first', 'second']
+        """
+        parts = (
+            pd.DataFrame(log_probs(self.objective, self.columns, table), table.index, ["log_prob"])
+            for table in self.read(data)
+        )
+        return on_callers_index(parts, data)["log_prob"]
+
+    def sample_chunks(self, n: int, seed: int = 0) -> Iterator[pd.DataFrame]:
+        """Yield the rows of `sample`, a bounded number at a time."""
+        n = check_number(spell("n"), n)
+        generator = new_generator(check_seed(seed), self.objective.device)
+        size = max(1, SAMPLED_CELLS_AT_ONCE // len(self.columns.names))
+        for first in range(0, n, size):
+            count = min(size, n - first)
+            if self.settings.entry.stray_tails and not task_of(self.settings).infers_latents:
+                yield draw_rows_in_range(self.objective, self.columns, count, generator)
+            else:
+                yield draw_rows(self.objective, self.columns, self.spec.dag.latents, count, generator)
+
+    def sample(self, n: int = 1000, seed: int = 0) -> pd.DataFrame:
+        """Draw new rows.
+
+        Args:
+            n: The number of rows.
+            seed: The same seed gives the same rows.
+
+        Returns:
+            A column for each node that was fitted, in the data's units.
+
+        Example:
+            >>> bn.fit("tree", model="gaussian").sample(5).shape
+            (5, 7)
+        """
+        return pd.concat(self.sample_chunks(n, seed), ignore_index=True)
+
+    def query(
+        self,
+        *,
+        do: Clauses = (),
+        given: Clauses = (),
+        versus: Clauses = (),
+        counterfactual: Source | None = None,
+        impute: Source | None = None,
+        keep: Names = (),
+        draws: bool = False,
+        n: int | None = None,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Answer a what-if question. The model must factorise, as grf-markov and gaussian do.
+
+        Args:
+            do: The intervention, as `{node: value}` or a text such as "dose=2". Several values for a node, such as
+                an array or "dose=0:10:1", give an answer for each.
+            given: The evidence, which applies after the intervention: `{node: value}`, or texts such as "age>50".
+            versus: The baseline with which `do` is compared, written as `do` is.
+            counterfactual: A table. The answer is what its rows would have been under `do`.
+            impute: A table. The answer is its rows with their missing values filled in.
+            keep: Further columns of that table to carry through.
+            draws: Return the draws themselves, and not their summary.
+            n: The number of draws. By default it is 20,000; to impute, 1,000 for each row, or 20 with `draws`.
+            seed: The same seed gives the same draws.
+
+        Returns:
+            A row for each node, or for each of its levels, with its mean and spread. An answer about a table has
+            that table's rows, on a DataFrame's own index.
+
+        Example:
+            >>> import numpy as np
+            >>> nodes = {"dose": {"dist": "normal(1, 1)"}, "response": {"dist": "normal(2 * dose, 1)"}}
+            >>> answer = bn.fit({"nodes": nodes}, model="gaussian").query(do={"dose": np.linspace(1, 3, 3)})
+            >>> answer.query("node == 'response'")["mean"].round().tolist()
+            [2.0, 4.0, 6.0]
+        """
+        question = Question(do, given, versus, counterfactual, impute, keep, draws, n, seed)
+        return answer(self.mechanisms(), self.spec, question)
+
+    def mechanisms(self) -> Mechanisms:
+        """Return the model as queries see it."""
+        flow = with_mechanisms(self.objective.eval(), self.settings.entry)
+        if self.settings.structure != "true":
+            log.warning(
+                "This run follows the %s structure, so its interventions are not your graph's.", self.settings.structure
             )
-        return self.objective
+        return Mechanisms(flow, self.structure, self.columns, self.objective.device)
 
-    @cached_property
-    def activity(self) -> pd.DataFrame:
-        with seeded(0, self.device):
-            return activity(self.variational, self.test_rows, self.spec.dag.latents)
+    def attach(self, files: Mapping[str, bytes]) -> None:
+        """Keep the files of a study, to be saved with the model."""
+        self.attachments |= files
 
-    def sample(self, count: int, generator: torch.Generator) -> pd.DataFrame:
-        """New rows in the data's units."""
-        if not (self.settings.entry.stray_tails and self.settings.task == "density"):
-            return self._draw(count, generator)
-        low, high = np.array([(column.low, column.high) for column in self.columns.columns]).T
-        ranged = (high > low) & [not column.levels for column in self.columns.columns]
-        kept, missing, redrawn = [], count, 0
-        while missing:
-            table = self._draw(missing, generator)
-            stray = (np.abs(table.to_numpy(float) - (low + high) / 2) > 1.5 * (high - low))[:, ranged].any(1)
-            kept.append(table[~stray])
-            missing, redrawn = int(stray.sum()), redrawn + int(stray.sum())
-            if redrawn > 100 + 10 * count:
-                raise RunFailed("nearly all of the model's samples lie far outside the data. Train it for longer.")
-        if redrawn > max(5, count / 100):
-            logging.getLogger("bnflow").warning("%d samples lay far outside the data, and were drawn again.", redrawn)
-        return pd.concat(kept, ignore_index=True)
-
-    @torch.no_grad()
-    def _draw(self, count: int, generator: torch.Generator) -> pd.DataFrame:
-        objective, latents = self.objective, {}
-        if isinstance(objective, Inference):
-            z, values = objective.sample_jointly(count, generator)
-            latents = dict(zip(self.spec.dag.latents, objective.latent_units(z).cpu().numpy().T, strict=True))
-        else:
-            values = objective.sample(count, generator)
-        if not values.isfinite().all():
-            raise RunFailed("the model gave a sample that is not finite. Train it again, with a lower --lr.")
-        table = self.columns.decode(values.cpu().numpy())
-        return table.assign(**latents).sort_index(axis="columns") if latents else table
-
-    def record(self) -> dict[str, Any]:
-        return {"options": self.options, "structure": self.structure.parents, **self.columns.to_dict()}
-
-    def files(self) -> dict[str, bytes]:
+    def files(self) -> Files:
+        """Return the files of the model's run."""
         # Cloning parts the parameters from the one vector that training made them views of.
         weights = {name: value.cpu().clone().contiguous() for name, value in self.objective.state_dict().items()}
-        return {
+        model = {
             "graph.yaml": dump_spec(self.spec, include_data=False).encode(),
             "weights.safetensors": safetensors.torch.save(weights),
             "test_rows.safetensors": safetensors.torch.save({"rows": self.test_rows.contiguous()}),
         }
+        record = {**self.hashes, "options": self.options, "structure": self.structure.parents, **self.columns.to_dict()}
+        return model | self.attachments | record_files(self.settings, self.metrics, self.error, record)
+
+    def save(self, folder: PathLike) -> Path:
+        """Store the model as a run, which `load` and every command can open.
+
+        The run holds up to 5,000 of the table's rows, so treat it as you would the table.
+
+        Args:
+            folder: A new or empty folder, or one that holds a run, which is then replaced.
+
+        Returns:
+            The folder.
+
+        Example:
+            >>> bn.load(bn.fit("tree", model="gaussian").save("tree-model"))
+            <Network: gaussian on 'tree', 7 nodes, 8 edges, 15,000 rows>
+        """
+        Run(Path(folder)).replace(self.files())
+        return Path(folder)
 
     @classmethod
-    def load(cls, run: Run, device: str = "cpu", backend: str | None = None) -> "Trained":
-        """On the back end that it was trained on, unless another is named."""
-        record, target = run.require_ok().record, find_device(device)
+    def from_run(cls, run: Run, device: str | None = None, backend: str | None = None) -> "Network":
+        """Read a run, onto the CPU and the back end that it was trained on unless others are named."""
+        run.require_ok()
+        target = find_device(device or "cpu")
+        record = run.record
         spec = load_spec(run.folder / "graph.yaml")
         with run.reading("test_rows.safetensors") as path:
             test_rows = safetensors.torch.load(path.read_bytes())["rows"]
-        with run.reading("run.json"), seeded(0, torch.device("cpu")):
-            settings = Settings(**record["settings"])
+        with run.reading("run.json"), seeded(0):
+            settings = Settings.from_dict(record["settings"])
             if record["plugin"] != settings.entry.source_id():
-                logging.getLogger("bnflow").warning(
-                    "%s: the model's file has changed since this run was trained.", run.folder
-                )
-            stored = {
-                name: value for name, value in record["options"].items() if name != "backend" and value is not None
-            }
-            options = settings.entry.resolve(stored, backend or record["options"]["backend"])
+                log.warning("%s: the model's file has changed since this run was trained.", run.folder)
+            stored = {name: value for name, value in record["options"].items() if value is not None}
+            trained_on = stored.pop("backend")
+            sized = replace(settings, options=settings.entry.resolve(stored, backend or trained_on))
             structure = Dag(record["structure"], spec.dag.latent)
-            model = cls.untrained(spec, settings, structure, options, Columns.from_dict(record), test_rows)
+            columns = Columns.from_dict(record)
+            objective, options = build_objective(sized, spec, structure, columns)
         with run.reading("weights.safetensors") as path:
-            model.objective.eval().load_state_dict(safetensors.torch.load(path.read_bytes()))
-        model.objective.to(target)
-        return model
+            objective.eval().load_state_dict(safetensors.torch.load(path.read_bytes()))
+        hashes = {name: record[name] for name in HASHES if name in record}
+        attachments = {name: run.read(name) for name in run.attachment_names()}
+        metrics = read_metrics(run)
+        return cls(
+            spec, settings, structure, columns, objective.to(target), options, test_rows, hashes, metrics, attachments
+        )

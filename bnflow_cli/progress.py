@@ -11,7 +11,8 @@ enabled = False
 class Advance(Protocol):
     """This moves a bar on by `steps`, and shows `note` beside it."""
 
-    def __call__(self, steps: int = 1, note: str = "") -> None: ...
+    def __call__(self, steps: int = 1, note: str = "") -> None:
+        """Move the bar."""
 
 
 @contextmanager

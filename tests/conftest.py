@@ -53,7 +53,7 @@ def messages_name_flags(monkeypatch):
     """Most tests call the library and check the message that a command would print."""
     from bnflow_cli.cli.flags import as_flag
 
-    monkeypatch.setattr("bnflow_cli.shared.spelling", as_flag)
+    monkeypatch.setattr("bnflow_cli.options.spelling", as_flag)
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ pytest tests/test_contract.py --plugin my_model.py -k my-model
 import numpy as np
 import pytest
 import torch
-from conftest import random_wiring
 
 import bnflow_cli
 from bnflow_cli.api.arguments import as_spec
@@ -18,6 +17,7 @@ from bnflow_cli.models.wiring import Wiring
 from bnflow_cli.training.dataset import prepare
 from bnflow_cli.training.settings import make_settings
 from bnflow_cli.training.tasks import build_objective
+from conftest import random_wiring
 
 SMALL = {"blocks": 2, "width": 14, "tolerance": 1e-6}
 # Two latents, and an observed node that is a parent of a latent and of another observed node. The names are not

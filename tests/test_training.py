@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import random_wiring
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,6 +16,7 @@ from bnflow_cli.models.normalizers import Monotonic, Spline, clenshaw_curtis
 from bnflow_cli.models.registry import MODELS
 from bnflow_cli.models.wiring import Wiring
 from bnflow_cli.training.update import Update
+from conftest import random_wiring
 
 PAIRS = {
     "nodes": {

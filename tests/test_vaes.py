@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from bnflow_cli.training.autoencoding import Autoencoding, warmed_latents
 from test_contract import DAG, SPEC, shaken
 
 import bnflow_cli
@@ -11,7 +12,6 @@ from bnflow_cli.graph.latent_variants import with_latent_structure
 from bnflow_cli.graph.spec import load_spec
 from bnflow_cli.models.registry import MODELS
 from bnflow_cli.studies.information import mutual_information
-from bnflow_cli.training.autoencoding import Autoencoding, warmed_latents
 
 FACTOR = {
     "nodes": {

@@ -1,64 +1,60 @@
-"""The forms in which the functions take graphs and runs."""
+"""The forms in which the functions take runs."""
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Union
 
 import pandas as pd
 
-from bnflow_cli.data.reading.sources import Source, Table, column_names, na_codes
 from bnflow_cli.errors import InputError
-from bnflow_cli.graph.spec import Spec, load_spec, spec_from_dict
-from bnflow_cli.store.runs import PathLike, Run, all_runs, find_run
+from bnflow_cli.files import PathLike
+from bnflow_cli.store.runs import Run, all_runs, find_run
 
-Graph = PathLike | Mapping[str, Any] | Spec
-# A run's folder, its name in the store or "latest"; several of those; or a table with a `run` column.
-Runs = PathLike | Iterable[PathLike] | pd.DataFrame
+if TYPE_CHECKING:
+    from bnflow_cli.network import Network
 
-
-def as_spec(graph: Graph, adjacency: str | None = None, drop_edges: str | Iterable[str] = ()) -> Spec:
-    drop_edges = as_list(drop_edges or ())
-    if isinstance(graph, Spec):
-        if drop_edges:
-            raise InputError("drop_edges applies to a graph as it is read, not to a Spec.")
-        return graph
-    if isinstance(graph, Mapping):
-        return spec_from_dict(graph, drop_edges=drop_edges)
-    return load_spec(os.fspath(graph), adjacency, drop_edges)
+# A model in memory; a run's folder, its name in the store or "latest"; several of those; or a table of runs.
+Runs = Union["Network", PathLike, Iterable[Union["Network", PathLike]], pd.DataFrame]
 
 
-def with_reading(spec: Spec, na: Any = (), columns: str | Sequence[str] | None = None) -> Spec:
-    """`--na` and `--columns` join the spec, so that a run reads later tables as it read its own."""
-    return replace(
-        spec,
-        na=tuple(dict.fromkeys([*spec.na, *na_codes(() if na is None else na)])),
-        columns=column_names(columns or spec.columns),
-    )
-
-
-def as_table(data: Source, spec: Spec) -> Table:
-    """With the codes for missing values, and the columns' names, that the spec gives."""
-    return Table.of(data, na=spec.na, columns=spec.columns)
-
-
-def as_list(names: str | Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
-def as_runs(runs: Runs | None, results: PathLike | None) -> list[Run]:
-    """Each run once, in the order given. None stands for every run in the store."""
+def find_runs(runs: Runs | None, results: PathLike | None) -> dict[str, "Run | Network"]:
+    """Return each run once, in the order given, under its label. None stands for every run in the store."""
     if runs is None:
-        return all_runs(results)
+        return {str(run.folder): run for run in all_runs(results)}
     if isinstance(runs, pd.DataFrame):
         if "run" not in runs:
             raise InputError("the table has no column 'run'.")
         runs = runs["run"][runs["selected"]] if runs.dtypes.get("selected") == "bool" else runs["run"]
-    names = dict.fromkeys([runs] if isinstance(runs, str | os.PathLike) else runs)
-    if not names:
+    found: dict[object, tuple[str, Run | Network]] = {}
+    for given in runs if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]:
+        if isinstance(given, str | os.PathLike):
+            run = find_run(given, results)
+            found[run.folder.resolve()] = (str(run.folder), run)
+            if given == "latest":
+                logging.getLogger("bnflow").info("Using the newest run, %s.", run.folder)
+        elif hasattr(given, "objective"):  # importing Network would load torch
+            found.setdefault(given, (f"network {len(found) + 1}", given))
+        else:
+            raise InputError(f"expected a Network or a run's folder, not this {type(given).__name__}.")
+    if not found:
         raise InputError("no run was given.")
-    found = {name: find_run(name, results) for name in names}
-    if "latest" in found:
-        logging.getLogger("bnflow").info("Using the newest run, %s.", found["latest"].folder)
-    return list({run.folder.resolve(): run for run in found.values()}.values())
+    return dict(found.values())
+
+
+def _as_run(run: "Run | Network") -> Run:
+    return run if isinstance(run, Run) else Run.temporary(run.files())
+
+
+def as_runs(runs: Runs | None, results: PathLike | None) -> list[Run]:
+    """Return the runs as folders. A model in memory gets a temporary one."""
+    return [_as_run(run) for run in find_runs(runs, results).values()]
+
+
+def as_network(run: "Run | Network", device: str | None = None, backend: str | None = None) -> "Network":
+    """Return a run as a model in memory. One that is there already is copied only to change its device or back end."""
+    from bnflow_cli.network import Network
+
+    if isinstance(run, Network) and device is None and backend is None:
+        return run
+    return Network.from_run(_as_run(run), device, backend)

@@ -1,77 +1,62 @@
+"""`invert`: the accuracy and time of inversion."""
+
 import logging
-from typing import Any
 
 import pandas as pd
 
-from bnflow_cli.api.arguments import Runs, as_runs
-from bnflow_cli.errors import InputError, RunFailed, did_you_mean
-from bnflow_cli.ranges import Numbers, parse_range
-from bnflow_cli.store import runs as store
-from bnflow_cli.store.tables import INVERT, csv_bytes, typed_table
-
-METHODS = ("newton", "banach", "exact")
-MOST_ALPHAS = 200
-
-
-def parse_options(method: str | None, alpha: Numbers | None) -> tuple[list[str], list[float]]:
-    """The methods named, if any, and the step sizes."""
-    methods = list(dict.fromkeys(method.split(","))) if method else []
-    for name in methods:
-        if name not in METHODS:
-            raise InputError(f"--method: unknown value {name!r}.{did_you_mean(name, METHODS)}")
-    alphas = parse_range(1.0 if alpha is None else alpha, "--alpha", step="0.1")
-    if not all(0 < value < 2 for value in alphas):
-        raise InputError(f"--alpha {alpha}: a step size must lie between 0 and 2, ends excluded.")
-    if len(alphas) > MOST_ALPHAS:
-        raise InputError(f"--alpha {alpha}: that is {len(alphas):,} step sizes, and the most is {MOST_ALPHAS}.")
-    if methods and "newton" not in methods and alphas != [1.0]:
-        raise InputError(f"--alpha {alpha}: only --method newton has a step size.")
-    return methods, alphas
+from bnflow_cli.api.arguments import Runs, as_network, find_runs
+from bnflow_cli.data.frames import typed_table
+from bnflow_cli.errors import RunFailed
+from bnflow_cli.files import PathLike
+from bnflow_cli.options import Names
+from bnflow_cli.ranges import Numbers
+from bnflow_cli.store.runs import Run
+from bnflow_cli.studies.inversion_options import INVERT, check_options
 
 
 def invert(
     runs: Runs | None = "latest",
     *,
-    method: str | None = None,
+    method: Names | None = None,
     alpha: Numbers | None = None,
     rows: int = 100,
-    device: str = "cpu",
+    device: str | None = None,
     backend: str | None = None,
-    results: store.PathLike | None = None,
+    results: PathLike | None = None,
 ) -> pd.DataFrame:
-    """Invert each run's flow on its first test rows, store the study, and give a row per method and step size.
+    """Take each run's first test rows through its flow and back, and keep the study with the run.
 
-    `method` is one of newton, banach and exact, or several with commas; by default newton, or exact for a
-    flow that needs no iteration. A failed run gets a row with no figures.
+    Args:
+        runs: A `Network`, a run's folder or name, several of those, or a table of runs. None takes every stored run.
+        method: One or more of "newton", "banach" and "exact". By default it is the first that the flow has.
+        alpha: Newton's step sizes: a number, several, or a range such as "0.1:1.9". By default it is 1.
+        rows: The number of rows to invert.
+        device: As for `load`.
+        backend: As for `load`.
+        results: As for `load`.
+
+    Returns:
+        A row for each run, method and step size. A run that failed has a row with no figures.
+
+    Example:
+        >>> bn.invert(bn.train("tree", "gaussian"))[["method", "converged"]]
+          method  converged
+        0  exact        100
     """
-    methods, alphas = parse_options(method, alpha)
-    if rows < 1:
-        raise InputError(f"--rows: expected 1 or more, not {rows}.")
-    chosen = as_runs(runs, results)
+    options = check_options(method, alpha, rows)
+    chosen = find_runs(runs, results)
 
-    from bnflow_cli.network import Trained
-    from bnflow_cli.studies.inversion import study
-    from bnflow_cli.training.loop import seeded, torch_threads
+    from bnflow_cli.studies.invert import inversion_studies  # torch loads once the input is known to be sound
 
-    found: list[dict[Any, Any]] = []
-    for run in chosen:
-        label = {"run": str(run.folder), "model": run.record["settings"]["model"]}
+    found: list[dict[str, object]] = []
+    for label, run in chosen.items():
         try:
-            model = Trained.load(run, device, backend)
+            network = as_network(run, device, backend)
         except RunFailed as error:
             logging.getLogger("bnflow").error("%s", error)
-            found.append(label)
+            found.append({"run": label, "model": run.record["settings"]["model"] if isinstance(run, Run) else None})
             continue
-        with seeded(0, model.device), torch_threads(1):
-            flow, x, context = model.objective.inversion_case(model.test_rows[:rows].to(model.device))
-            if refused := [name for name in methods if name not in flow.inverses]:
-                raise InputError(f"--method {refused[0]}: {label['model']} inverts by {' or '.join(flow.inverses)}.")
-            for name in methods or flow.inverses[:1]:
-                result = study(flow, x, context, name, alphas)
-                summary = typed_table((label | row for row in result.summary.to_dict("records")), INVERT)
-                tables = {"-rows": result.rows, "-curves": result.curves, "": summary.drop(columns="run")}
-                store.save(
-                    run.folder, {f"inversion-{name}{part}.csv": csv_bytes(table) for part, table in tables.items()}
-                )
-                found += summary.to_dict("records")
+        for study in inversion_studies(network.objective, network.settings.model, network.test_rows, options):
+            run.attach(study.files())
+            found += ({"run": label, **row} for row in study.summary.to_dict("records"))  # type: ignore[dict-item]
     return typed_table(found, INVERT)

@@ -1,1 +1,1 @@
-"""What-if questions. Each kind of query has a file of its own."""
+"""What-if questions. Each kind of query is one file, with functions of a `mechanisms.Mechanisms`."""

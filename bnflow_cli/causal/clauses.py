@@ -1,100 +1,106 @@
-"""Reading `--do a=1.5`, `--do a=0:10:1` and `--given "b>2"`. Nothing here imports torch."""
+"""The interventions and conditions of a question, from texts such as "a=0:10:1" and "b>2", or from a mapping."""
 
+import itertools
 import logging
 import math
-import operator
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from bnflow_cli.data.columns import Column, Columns
-from bnflow_cli.data.reading.notation import parse_number
+from bnflow_cli.data.columns import Columns
+from bnflow_cli.data.kinds.base import Column, Value
 from bnflow_cli.errors import InputError, did_you_mean, located
+from bnflow_cli.options import as_list, spell
 from bnflow_cli.ranges import parse_range
 
-# "a=1", several of those, or a mapping from nodes to values.
-Clauses = str | Iterable[str] | Mapping[str, Any]
-COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+# A text, several of those, or a mapping from nodes to a value or to several.
+Clauses = str | Iterable[str] | Mapping[str, object]
+MOST_SETTINGS = 1_000
 
 
 class Clause(NamedTuple):
+    """A node, its relation to some values, and those values in the data's units."""
+
     column: Column
     relation: str
-    values: list[Any]  # in the data's units; several only for --do
+    values: list[Value]
+
+    def interval(self) -> tuple[float, float]:
+        """Return the range of the model's values that meet an inequality."""
+        low, high = map(self.column.standardise, self.column.cell_ends(float(self.values[0])))
+        return {">": (high, math.inf), ">=": (low, math.inf), "<": (-math.inf, low), "<=": (-math.inf, high)}[
+            self.relation
+        ]
 
 
-def _split(text: str, columns: Columns, option: str) -> tuple[Column, str, str]:
-    """A name may itself hold = or >, so each place where a relation stands is tried."""
-    by_name, marks = dict(zip(columns.names, columns.columns, strict=True)), list(re.finditer(r"[<>]=?|==?", text))
-    for mark in reversed(marks):
-        if (name := text[: mark.start()].strip()) in by_name:
-            return by_name[name], mark[0].replace("==", "="), text[mark.end() :].strip()
+def _cut(text: str, columns: Columns, label: str) -> tuple[str, str, str]:
+    """Return the name, the relation and the rest. A name may itself hold = or >, so each such place is tried."""
+    marks = list(re.finditer(r"[<>]=?|==?", text))
     if not marks:
-        raise InputError(f"{option} {text}: expected NAME=VALUE.")
-    name = text[: marks[0].start()].strip()
-    raise InputError(f"{option} {text}: there is no node {name!r}.{did_you_mean(name, by_name)}")
+        raise InputError(f"{label} {text}: expected NAME=VALUE.")
+    mark = next((mark for mark in reversed(marks) if text[: mark.start()].strip() in columns.by_name), marks[0])
+    return text[: mark.start()].strip(), mark[0].replace("==", "="), text[mark.end() :].strip()
 
 
-def _values(column: Column, text: str, option: str) -> list[Any]:
+def _parts(clauses: Clauses, columns: Columns, option: str) -> Iterator[tuple[str, str, str, object]]:
+    """Yield each clause's label for messages, its node, its relation and what follows that."""
+    if isinstance(clauses, Mapping):
+        for name, given in clauses.items():
+            yield f"{spell(option)} {name}", str(name), "=", given
+    else:
+        for text in as_list(clauses):
+            yield f"{spell(option)} {text}", *_cut(text, columns, spell(option))
+
+
+def _items(column: Column, given: object) -> Iterable[object]:
+    """Return the one or more values that were given."""
+    if not isinstance(given, str):
+        return given if isinstance(given, Iterable) and getattr(given, "ndim", 1) else [given]
     if column.text:
-        return [text] if text in column.levels else [word.strip() for word in text.split(",")]
-    return parse_range(text, f"{option} {column.name}") if re.search("[:,]", text) else [text]
+        return [given] if given in column.levels else given.split(",")
+    return parse_range(given, "the values") if re.search("[:,]", given) else [given]
 
 
 def parse_clauses(clauses: Clauses, columns: Columns, option: str) -> list[Clause]:
-    if isinstance(clauses, Mapping):
-        lists = {name: value if isinstance(value, list | tuple) else [value] for name, value in clauses.items()}
-        clauses = [f"{name}={','.join(map(str, values))}" for name, values in lists.items()]
+    """Read the clauses of the option "do", "given" or "versus"."""
     parsed = []
-    for text in [clauses] if isinstance(clauses, str) else clauses:
-        column, relation, rest = _split(text, columns, option)
-        values = _values(column, rest, option)
-        with located(f"{option} {text}"):
-            if relation != "=" and (option != "--given" or column.text):
-                raise InputError("only = goes here." if option != "--given" else "text levels have no order; use =.")
-            if len(values) > 1 and option != "--do":
+    for label, name, relation, given in _parts(clauses, columns, option):
+        with located(label):
+            if name not in columns.by_name:
+                raise InputError(f"there is no node {name!r}.{did_you_mean(name, columns.names)}")
+            column = columns.by_name[name]
+            if relation != "=" and option != "given":
+                raise InputError("only = goes here.")
+            if relation != "=" and column.text:
+                raise InputError("text levels have no order; use =.")
+            values = [column.parse(item) for item in itertools.islice(_items(column, given), MOST_SETTINGS + 1)]
+            if not values or (len(values) > 1 and option != "do"):
                 raise InputError("expected one value. Write decimals with a point.")
-            for value in values if relation == "=" else ():
-                column.encode_value(value)
-                if column.coarse and column.kind == "integer" and not _number(value).is_integer():
-                    raise InputError(
-                        f"the column holds whole numbers. For others, train with --type {column.name}=real."
-                    )
-            if not column.text:
-                values = [_number(value) for value in values]
-        if not column.text and (far := [value for value in values if not column.low <= value <= column.high]):
-            logging.getLogger("bnflow").warning(
-                "%s: %g is outside the training range of %r, %g to %g, so the answer is an extrapolation.",
-                *(option, far[0], column.name, column.low, column.high),
-            )
+            if relation == "=":
+                for value in values:
+                    column.encode_value(value)  # refuses one that the column cannot take
+        _warn_of_extrapolation(column, values, option)
         parsed.append(Clause(column, relation, values))
     return parsed
 
 
-def _number(value: Any) -> float:
-    number = parse_number(value)
-    if number is None or not math.isfinite(number):
-        raise InputError(f"expected a finite number, not {value!r}.")
-    return number
+def _warn_of_extrapolation(column: Column, values: list[Value], option: str) -> None:
+    outside = [] if column.text else [value for value in values if not column.low <= float(value) <= column.high]
+    if outside:
+        logging.getLogger("bnflow").warning(
+            f"{spell(option)}: {outside[0]:g} is outside the training range of {column.name!r}, "
+            f"{column.low:g} to {column.high:g}, so the answer is an extrapolation."
+        )
 
 
-def interval(clause: Clause) -> tuple[float, float]:
-    """The model's values that meet an inequality. For whole numbers and levels it ends at a cell's edge."""
-    column, relation, (value,) = clause
-    above = relation.startswith(">")
-    if column.kind == "categorical":
-        ranks = [rank for rank, level in enumerate(column.levels) if COMPARISONS[relation](level, value)]
-        if not ranks:
-            raise InputError(f"--given: no level of {column.name!r} is {relation} {value:g}.")
-        edge = ((ranks[0] - 0.5 if above else ranks[-1] + 0.5) - column.shift) / column.scale
-    elif column.kind == "integer":
-        edge = column.encode_value(math.floor(value) + 0.5 if relation in (">", "<=") else math.ceil(value) - 0.5)
-    elif column.kind == "spiked" and value == column.spike:
-        edge = ((1 if relation in (">", "<=") else -1) - column.shift) / column.scale
-    elif column.kind == "positive" and value <= 0:
-        if not above:
-            raise InputError(f"--given: {column.name!r} is a positive column, and is never {relation} {value:g}.")
-        edge = -math.inf
-    else:
-        edge = column.encode_value(value)
-    return (edge, math.inf) if above else (-math.inf, edge)
+def parse_settings(clauses: Clauses, columns: Columns, option: str) -> list[dict[str, Value]]:
+    """Return every combination of the values that the clauses set."""
+    values: dict[str, Sequence[Value]] = {}
+    for clause in parse_clauses(clauses, columns, option):
+        name = clause.column.name
+        if name in values:
+            raise InputError(f"{spell(option)}: {name!r} is set twice. For several values, write {name}=A,B.")
+        values[name] = clause.values
+    if math.prod(map(len, values.values())) > MOST_SETTINGS:
+        raise InputError(f"{spell(option)}: the values make more than {MOST_SETTINGS:,} combinations.")
+    return [dict(zip(values, chosen, strict=True)) for chosen in itertools.product(*values.values())]

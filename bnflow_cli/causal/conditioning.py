@@ -1,18 +1,25 @@
-"""Draws from a factorised flow given evidence, by importance sampling in the flow's noise."""
+"""Draws from a factorised flow given evidence, by importance sampling in the flow's noise.
+
+The evidence is a `Batch`. A cell with a value is observed or, if its weight is 0, set from outside. A cell that
+is NaN is unknown, and must lie between its `low` and `high`.
+"""
 
 import math
 from collections import defaultdict
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
+from bnflow_cli.data.batch import Batch
 from bnflow_cli.models.evidence import components, edge_ends
 from bnflow_cli.models.flow import Factorised
 
 CELLS_AT_ONCE = 4_000_000
 MOST_DRAWS = 2_000_000
 MOST_ADAPTATIONS = 25
+# An effective sample size below this is no answer: the mean would be off by a tenth of the sd.
+LEAST_EFFECTIVE = 100
 # While at least this share of the draws counts, more draws are cheaper and safer than a new proposal.
 WORKABLE_SHARE = 0.02
 # An adapted proposal keeps this share of the model's own noise, so that no weight can grow without bound.
@@ -20,129 +27,152 @@ DEFENSIVE_SHARE = 0.1
 PROPOSAL_SPREAD = 1.15
 
 
-class Evidence(NamedTuple):
-    values: Tensor  # [rows, nodes], NaN where unknown
-    intervened: Tensor  # [nodes]: set from outside, and so saying nothing about their parents
-    low: Tensor  # [nodes]: the interval in which an unknown node must lie
-    high: Tensor
-
-    @classmethod
-    def observed(cls, values: Tensor) -> "Evidence":
-        infinite = torch.full_like(values[0], torch.inf)
-        return cls(values, torch.zeros_like(infinite, dtype=torch.bool), -infinite, infinite)
-
-
 def effective_size(log_weights: Tensor) -> Tensor:
+    """Return the effective sample size of the weights along the last axis."""
     return (2 * log_weights.logsumexp(-1) - (2 * log_weights).logsumexp(-1)).exp().nan_to_num(0.0)
 
 
-class Component:
-    """Some unknown nodes that depend on one another, in rows that all lack them."""
+class Proposals(NamedTuple):
+    """Some draws for each row. Every field starts with the axes [rows, draws]."""
+
+    noise: Tensor
+    values: Tensor
+    log_weights: Tensor
+    outside: Tensor  # the squared distance from the bounds
+
+    @property
+    def bounded_log_weights(self) -> Tensor:
+        """The log-weights, with none for a draw that is out of bounds."""
+        return self.log_weights.masked_fill(self.outside > 0, -torch.inf)
+
+
+class ImportanceSampler:
+    """Draws some unknown nodes that depend on one another, in rows that all lack them."""
 
     def __init__(
-        self, flow: Factorised, evidence: Evidence, rows: Tensor, members: list[int], witnesses: list[int]
+        self, flow: Factorised, evidence: Batch, members: list[int], children: list[int], generator: Generator | None
     ) -> None:
-        self.flow, self.members, self.witnesses = flow, members, witnesses
-        self.low, self.high = evidence.low[members], evidence.high[members]
-        self.values = evidence.values[rows].nan_to_num(0.0)
+        self.flow = flow
+        self.members = members
+        self.observed_children = children
+        self.generator = generator
+        self.weights = evidence.evidence_weights()[:, None, children]
+        self.low, self.high = (bound[:, None, members] for bound in evidence.bounds())
+        self.values = evidence.values.nan_to_num(0.0)
         self.values[:, members] = torch.nan
-        self.mean: Tensor | None = None
-        self.root = torch.empty(0)
+        self.proposal: tuple[Tensor, Tensor] | None = None  # a normal's mean, and the root of its covariance
 
-    def _log_base(self, noise: Tensor) -> Tensor:
-        return self.flow.base.log_prob(noise)[..., self.members].sum(-1).double()
+    def _propose_noise(self, count: int) -> tuple[Tensor, Tensor]:
+        """Return noise for every node, and the log of its density under the model over that under the proposal."""
+        rows, size = self.values.shape
+        device = self.values.device
+        noise = self.flow.base.sample(rows * count, size, self.generator, device).view(rows, count, size)
+        if self.proposal is None:
+            return noise, torch.zeros(rows, count, dtype=torch.float64, device=device)
+        mean, root = self.proposal
+        adapted = mean + torch.randn(rows, count, len(self.members), generator=self.generator, device=device) @ root.mT
+        defensive = torch.rand(rows, count, 1, generator=self.generator, device=device) < DEFENSIVE_SHARE
+        noise[..., self.members] = torch.where(defensive, noise[..., self.members], adapted)
+        white = torch.linalg.solve_triangular(root, (noise[..., self.members] - mean).mT, upper=False)
+        log_volume = root.diagonal(dim1=1, dim2=2).log().sum(1, keepdim=True)
+        log_adapted = -(white.square().sum(1) + len(self.members) * math.log(2 * math.pi)) / 2 - log_volume
+        log_base = self.flow.base.log_prob(noise)[..., self.members].sum(-1).double()
+        log_ratio = math.log1p(-DEFENSIVE_SHARE) + log_adapted - log_base
+        return noise, -torch.logaddexp(log_ratio, log_ratio.new_tensor(math.log(DEFENSIVE_SHARE)))
 
-    def draw(self, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """For [rows, count] draws: the members' noise and values, the log-weights, and how far out of bounds."""
-        (rows, size), device = self.values.shape, self.values.device
-        noise = self.flow.base.sample(rows * count, size, None, device).view(rows, count, size)
-        log_weights = torch.zeros(rows, count, dtype=torch.float64, device=device)
-        if self.mean is not None:
-            own = self.mean + torch.randn(rows, count, len(self.members), device=device) @ self.root.mT
-            defensive = torch.rand(rows, count, 1, device=device) < DEFENSIVE_SHARE
-            noise[..., self.members] = torch.where(defensive, noise[..., self.members], own)
-            white = torch.linalg.solve_triangular(self.root, (noise[..., self.members] - self.mean).mT, upper=False)
-            log_volume = self.root.diagonal(dim1=1, dim2=2).log().sum(1, keepdim=True)
-            log_own = -(white.square().sum(1) + len(self.members) * math.log(2 * math.pi)) / 2 - log_volume
-            adapted = math.log1p(-DEFENSIVE_SHARE) + log_own - self._log_base(noise)
-            log_weights = -torch.logaddexp(adapted, adapted.new_tensor(math.log(DEFENSIVE_SHARE)))
-        x = self.flow.complete(self.values.repeat_interleave(count, 0), noise.view(-1, size))
-        if self.witnesses:
-            log_weights += self.flow.log_prob(x)[:, self.witnesses].sum(1).view(rows, count)
-        values = x[:, self.members].view(rows, count, -1)
+    def _propose(self, count: int) -> Proposals:
+        noise, log_weights = self._propose_noise(count)
+        x = self.flow.complete(self.values.repeat_interleave(count, 0), noise.flatten(0, 1))
+        if self.observed_children:
+            terms = self.flow.log_prob(x)[:, self.observed_children].view(len(noise), count, -1)
+            log_weights += (self.weights * terms).sum(2)
+        values = x[:, self.members].view(len(noise), count, -1)
         outside = (values - values.clamp(self.low, self.high)).square().sum(-1).nan_to_num(1e30)
-        return noise[..., self.members], values, log_weights.nan_to_num(-1e300), outside
+        return Proposals(noise[..., self.members], values, log_weights.nan_to_num(-1e300), outside)
 
-    def adapt(self, noise: Tensor, log_weights: Tensor, outside: Tensor) -> None:
+    def _adapt(self, drawn: Proposals) -> None:
         """Move the proposal to the weighted draws, with the weights softened until enough draws share them."""
-        enough = min(max(50, 10 * len(self.members)), noise.shape[1] / 4)
-        softened = log_weights - 1e6 * outside
+        enough = min(max(50, 10 * len(self.members)), drawn.noise.shape[1] / 4)
+        softened = drawn.log_weights - 1e6 * drawn.outside
         for _ in range(200):
-            if not (few := effective_size(softened) < enough).any():
+            too_few = effective_size(softened) < enough
+            if not too_few.any():
                 break
-            softened = torch.where(few[:, None], softened * 0.7, softened)
+            softened = torch.where(too_few[:, None], softened * 0.7, softened)
         weights = softened.softmax(1)[..., None]
-        mean = (weights * noise).sum(1, keepdim=True)
-        covariance = (weights * (noise - mean)).mT @ (noise - mean)
+        mean = (weights * drawn.noise).sum(1, keepdim=True)
+        covariance = (weights * (drawn.noise - mean)).mT @ (drawn.noise - mean)
         floor = torch.diag_embed(1e-6 * covariance.diagonal(dim1=1, dim2=2) + 1e-12)
-        self.mean, self.root = mean.float(), PROPOSAL_SPREAD * torch.linalg.cholesky(covariance + floor).float()
+        self.proposal = (mean.float(), PROPOSAL_SPREAD * torch.linalg.cholesky(covariance + floor).float())
 
-    def sample(self, count: int, adequate: float, batch: int) -> tuple[Tensor, Tensor]:
-        """`count` equally weighted draws for each row, and the effective size of the sample behind them."""
+    def sample(self, count: int, adequate: float, at_once: int) -> tuple[Tensor, Tensor]:
+        """Return `count` equally weighted draws for each row, and the effective size of the sample behind them."""
         for _ in range(MOST_ADAPTATIONS):
-            noise, values, log_weights, outside = self.draw(batch)
-            if effective_size(log_weights.masked_fill(outside > 0, -torch.inf)).min() >= WORKABLE_SHARE * batch:
+            drawn = self._propose(at_once)
+            if effective_size(drawn.bounded_log_weights).min() >= WORKABLE_SHARE * at_once:
                 break
-            self.adapt(noise, log_weights, outside)
-        kept = [(values, log_weights.masked_fill(outside > 0, -torch.inf))]
-        most = min(MOST_DRAWS, 500 * adequate, 20 * CELLS_AT_ONCE / values[:, 0].numel())
-        while (size := effective_size(torch.cat([w for _, w in kept], 1))).min() < adequate and len(
-            kept
-        ) * batch < most:
-            _, values, log_weights, outside = self.draw(batch)
-            kept.append((values, log_weights.masked_fill(outside > 0, -torch.inf)))
-        values, log_weights = (torch.cat(parts, 1) for parts in zip(*kept, strict=True))
-        chosen = torch.multinomial(log_weights.softmax(1).nan_to_num(1.0), count, replacement=True)
-        return values.gather(1, chosen[..., None].expand(-1, -1, len(self.members))), size
+            self._adapt(drawn)
+        values = [drawn.values]
+        log_weights = drawn.bounded_log_weights
+        most = min(MOST_DRAWS, 500 * adequate, 20 * CELLS_AT_ONCE / drawn.values[:, 0].numel())
+        while effective_size(log_weights).min() < adequate and log_weights.shape[1] < most:
+            drawn = self._propose(at_once)
+            values.append(drawn.values)
+            log_weights = torch.cat([log_weights, drawn.bounded_log_weights], 1)
+        chances = log_weights.softmax(1).nan_to_num(1.0)
+        chosen = torch.multinomial(chances, count, replacement=True, generator=self.generator)
+        return torch.cat(values, 1).take_along_dim(chosen[..., None], 1), effective_size(log_weights)
 
 
-def _informed(flow: Factorised, unknown: Tensor, speaking: Tensor) -> Tensor:
-    """The unknown nodes that evidence bears on: those with a path to it through unknown nodes."""
+def _informed(flow: Factorised, unknown: Tensor, has_evidence: Tensor) -> Tensor:
+    """Mark the unknown nodes that evidence bears on, which have a path to it through unknown nodes."""
     parent, child = edge_ends(flow, unknown.device)
-    informed = unknown & speaking
+    informed = unknown & has_evidence
     for _ in flow.wiring.generations:
-        reached = torch.zeros_like(unknown, dtype=torch.int).index_add(1, parent, (informed | speaking)[:, child].int())
-        informed = informed | (unknown & (reached > 0))
+        from_children = (informed | has_evidence)[:, child].int()
+        informed |= unknown & (torch.zeros_like(unknown, dtype=torch.int).index_add(1, parent, from_children) > 0)
     return informed
 
 
-@torch.no_grad()
-def draw_given(flow: Factorised, evidence: Evidence, count: int, adequate: float) -> tuple[Tensor, Tensor]:
-    """Draws as [rows, count, nodes], and the smallest effective sample size of each row's components.
+def _components(flow: Factorised, evidence: Batch) -> dict[tuple[tuple[int, ...], tuple[int, ...]], list[int]]:
+    """Return the rows that have each component: its unknown nodes, and their observed children."""
+    observed = evidence.evidence_weights() > 0
+    low, high = evidence.bounds()
+    has_evidence = observed | low.isfinite() | high.isfinite()
+    rows = defaultdict(list)
+    if not has_evidence.any():
+        return rows
+    informed = _informed(flow, evidence.values.isnan(), has_evidence)
+    cells = zip(components(flow, informed, observed).tolist(), informed.tolist(), observed.tolist(), strict=True)
+    for row, (labels, is_informed, is_observed) in enumerate(cells):
+        for label in sorted({labels[node] for node in range(len(labels)) if is_informed[node]}):
+            nodes = [node for node in range(len(labels)) if labels[node] == label]
+            members = tuple(node for node in nodes if is_informed[node])
+            rows[members, tuple(node for node in nodes if is_observed[node])].append(row)
+    return rows
 
-    That is infinite where no weighting was needed, and below `adequate` only where drawing more gave up.
+
+@torch.no_grad()
+def draw_given(
+    flow: Factorised, evidence: Batch, count: int, adequate: float, generator: Generator | None = None
+) -> tuple[Tensor, Tensor]:
+    """Return [rows, count, nodes] draws, and the smallest effective sample size of each row's components.
+
+    That size is infinite where no weighting was needed, and below `adequate` only where drawing more gave up.
     """
-    unknown, (rows, size) = evidence.values.isnan(), evidence.values.shape
-    noise = flow.base.sample(rows * count, size, None, unknown.device)  # first, so that one seed pairs two queries
-    counted = ~unknown & ~evidence.intervened
-    informed = _informed(flow, unknown, counted | evidence.low.isfinite() | evidence.high.isfinite())
-    groups = defaultdict(list)
-    labels = components(flow, informed, counted)
-    for row, (own, free, known) in enumerate(zip(labels.tolist(), informed.tolist(), counted.tolist(), strict=True)):
-        for label in sorted({own[i] for i in range(size) if free[i]}):
-            groups[
-                tuple(tuple(i for i in range(size) if own[i] == label and kind[i]) for kind in (free, known))
-            ].append(row)
+    rows, size = evidence.values.shape
+    device = evidence.values.device
+    noise = flow.base.sample(rows * count, size, generator, device)  # first, so that one seed pairs two queries
     draws = evidence.values[:, None].repeat(1, count, 1)
-    effective = torch.full((rows,), torch.inf, dtype=torch.float64, device=unknown.device)
-    batch = int(min(max(2 * adequate, 1_000), max(1_000, CELLS_AT_ONCE // size)))
-    for (members, witnesses), sharing in groups.items():
-        for some in torch.tensor(sharing, device=unknown.device).split(max(1, CELLS_AT_ONCE // (8 * batch * size))):
-            found, sizes = Component(flow, evidence, some, list(members), list(witnesses)).sample(
-                count, adequate, batch
-            )
+    effective = torch.full((rows,), torch.inf, dtype=torch.float64, device=device)
+    at_once = int(max(1_000, min(2 * adequate, CELLS_AT_ONCE // size)))
+    for (members, children), sharing in _components(flow, evidence).items():
+        for some in torch.tensor(sharing, device=device).split(max(1, CELLS_AT_ONCE // (8 * at_once * size))):
+            sampler = ImportanceSampler(flow, evidence[some], list(members), list(children), generator)
             filled = draws[some]
-            filled[..., list(members)] = found
-            draws[some], effective[some] = filled, torch.minimum(effective[some], sizes)
-    pieces = (tensor.split(max(1, CELLS_AT_ONCE // size)) for tensor in (draws.view(-1, size), noise))
-    return torch.cat([flow.complete(*piece) for piece in zip(*pieces, strict=True)]).view_as(draws), effective
+            filled[..., list(members)], sizes = sampler.sample(count, adequate, at_once)
+            draws[some] = filled
+            effective[some] = torch.minimum(effective[some], sizes)
+    piece = max(1, CELLS_AT_ONCE // size)
+    completed = map(flow.complete, draws.view(-1, size).split(piece), noise.split(piece))
+    return torch.cat(list(completed)).view_as(draws), effective

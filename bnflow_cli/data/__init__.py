@@ -1,1 +1,1 @@
-"""Data: tables in, simulation, splits and scaling."""
+"""From a table to the rows that a model sees: reading, splitting, the kinds of column, and batches."""

@@ -168,6 +168,10 @@ class Dag:
         found = networkx.find_minimal_d_separator(graph, treatment, outcome, restricted=covariates)
         return None if found is None else tuple(sorted(found))
 
+    def size_text(self) -> str:
+        """Return the numbers of nodes, edges and latents, for a message."""
+        return f"{len(self.nodes)} nodes, {len(self.edges)} edges, {len(self.latent)} latent"
+
     def to_networkx(self) -> "networkx.DiGraph[str]":
         """Return the nodes and edges as a networkx graph."""
         import networkx

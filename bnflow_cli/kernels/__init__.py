@@ -1,1 +1,1 @@
-"""The masked residual block: a torch reference that defines it, and fused CPU and CUDA kernels."""
+"""The masked residual block and its kin: a torch reference that defines each, and fused CPU and CUDA kernels."""

@@ -5,18 +5,24 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 CLIP_NORM = 10.0
-BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+BETA1 = 0.9
+BETA2 = 0.999
+EPSILON = 1e-8
 
 
 class Adam:
-    """Skips an update that is not finite. It never waits for the device: `taken` and `loss_sum` tell afterwards."""
+    """It skips an update that is not finite, and never waits for the device: `taken` and `loss_sum` tell later."""
 
     def __init__(self, parameters: Tensor, weight_decay: float) -> None:
-        self.parameters, self.weight_decay = parameters, float(weight_decay)
-        self.mean, self.square = torch.zeros_like(parameters), torch.zeros_like(parameters)
-        self.taken, self.loss_sum = parameters.new_zeros(()), parameters.new_zeros(())
+        self.parameters = parameters
+        self.weight_decay = float(weight_decay)
+        self.mean = torch.zeros_like(parameters)
+        self.square = torch.zeros_like(parameters)
+        self.taken = parameters.new_zeros(())
+        self.loss_sum = parameters.new_zeros(())
 
     def step(self, loss: Tensor, gradient: Tensor, rate: Tensor) -> None:
+        """Make one update."""
         norm = torch.linalg.vector_norm(gradient)
         skip = (norm + loss).mul_(0).nan_to_num_(1.0)
         self.loss_sum += loss.nan_to_num(0.0, 0.0, 0.0)

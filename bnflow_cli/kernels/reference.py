@@ -4,7 +4,6 @@ It is written for speed as eager torch allows: the blocks' weights are stacked, 
 iteration serves them all, and the diagonal is in closed form.
 """
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -20,7 +19,9 @@ from bnflow_cli.kernels.layout import STEEPEST_DESCENT, Layout
 MOST_DENSE_INPUTS = 300  # a dense eigendecomposition takes cubic time
 
 
-class Block(NamedTuple):
+class BlockWeights(NamedTuple):
+    """One block's bounded weights, as dense matrices."""
+
     into: Tensor  # [hidden, inputs]
     hidden_bias: Tensor
     out: Tensor  # [hidden, nodes]
@@ -31,18 +32,20 @@ class Block(NamedTuple):
 
 
 def activation_value(name: str, a: Tensor, sharpness: Tensor | None) -> Tensor:
+    """Return an activation's value alone."""
     return getattr(F, name)(a) if sharpness is None else activate(name, a, sharpness)[0]
 
 
 def activate(name: str, a: Tensor, sharpness: Tensor | None) -> tuple[Tensor, Tensor]:
-    """An activation's value and slope."""
+    """Return an activation's value and slope."""
     if name == "tanh":
         value = a.tanh()
         return value, 1 - value.square()
     if name == "elu":
         return F.elu(a), a.clamp(max=0).exp()
     if name == "relu":
-        return (value := a.relu()), value.sign()
+        value = a.relu()
+        return value, value.sign()
     assert sharpness is not None
     u = sharpness * a
     sigmoid = u.sigmoid()
@@ -54,8 +57,9 @@ def activate(name: str, a: Tensor, sharpness: Tensor | None) -> tuple[Tensor, Te
 
 
 def matrices(layout: Layout, parameters: Tensor) -> Tensor:
-    """Each block's two weight matrices, unbounded, as [blocks, 2, hidden, inputs]."""
-    t, key = layout.tables, ("reference", parameters.device)
+    """Return each block's two weight matrices, unbounded, as [blocks, 2, hidden, inputs]."""
+    t = layout.tables
+    key = ("reference", parameters.device)
     if key not in layout.per_device:
         side = np.arange(len(t.node)) >= t.writes[0]
         places = (side * t.hidden + layout.unit_of_weight) * t.inputs + t.node
@@ -66,7 +70,7 @@ def matrices(layout: Layout, parameters: Tensor) -> Tensor:
 
 
 def spectral_factor(weights: Tensor, vectors: Tensor, limit: float, nudge: Tensor | None) -> Tensor:
-    """What brings each matrix's norm down to `limit`, by a step of power iteration from `vectors`."""
+    """Return what brings each matrix's norm down to `limit`, by a step of power iteration from `vectors`."""
     with torch.no_grad():
         left = F.normalize(weights @ (vectors if nudge is None else vectors + nudge)[..., None], dim=-2)
         right = F.normalize(weights.mT @ left, dim=-2)
@@ -76,7 +80,7 @@ def spectral_factor(weights: Tensor, vectors: Tensor, limit: float, nudge: Tenso
 
 
 def top_singular_vectors(weights: Tensor) -> Tensor:
-    """The vectors from which one step of power iteration gives the exact norm."""
+    """Return the vectors from which one step of power iteration gives the exact norm."""
     if weights.shape[-1] > MOST_DENSE_INPUTS:
         vectors = [_lanczos(matrix) for matrix in weights.detach().cpu().flatten(0, -3).numpy()]
         return torch.from_numpy(np.stack(vectors)).view(*weights.shape[:-2], -1).to(weights)
@@ -94,8 +98,10 @@ def _lanczos(matrix: np.ndarray) -> np.ndarray:
     return sparse.linalg.eigsh(gram, k=1, which="LA", rng=0)[1][:, 0]
 
 
-def blocks(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None) -> list[Block]:
-    t, dense = layout.tables, matrices(layout, parameters)
+def blocks(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None) -> list[BlockWeights]:
+    """Return each block's weights, with the layout's bound applied."""
+    t = layout.tables
+    dense = matrices(layout, parameters)
     on_nodes = dense[..., : t.size] if layout.context else dense
     if layout.bound == "spectral":
         on_nodes = on_nodes * spectral_factor(on_nodes, vectors, layout.limit, nudge)
@@ -104,7 +110,8 @@ def blocks(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | 
     if layout.bound == "diagonal":
         loads = torch.where(gains > 0, STEEPEST_DESCENT * gains, -gains).sum(1, keepdim=True)
         factors = layout.limit / loads.clamp(min=layout.limit)
-        out, gains = out * torch.where(_ownership(layout, gains), factors, 1.0), gains * factors
+        out = out * torch.where(_ownership(layout, gains), factors, 1.0)
+        gains = gains * factors
     if layout.context:
         into = torch.cat([into, dense[:, 0, :, t.size :]], dim=-1)
     hidden_bias = parameters[:, t.hidden_bias : t.output_bias]
@@ -112,17 +119,18 @@ def blocks(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | 
     absent = [None] * len(parameters)
     sharpness = F.softplus(parameters[:, t.sharpness]) if t.sharpness else absent
     scale = parameters[:, t.scale : t.scale + t.size].exp() if t.scale else absent
-    return [Block(*parts) for parts in zip(into, hidden_bias, out, output_bias, gains, sharpness, scale, strict=True)]
+    return list(map(BlockWeights, into, hidden_bias, out, output_bias, gains, sharpness, scale))
 
 
 def _ownership(layout: Layout, like: Tensor) -> Tensor:
-    t, key = layout.tables, ("ownership", like.device)
+    t = layout.tables
+    key = ("ownership", like.device)
     if key not in layout.per_device:
         layout.per_device[key] = torch.from_numpy(t.node[t.writes[:-1], None] == np.arange(t.size)).to(like.device)
     return layout.per_device[key]
 
 
-def _residual(layout: Layout, block: Block, context: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+def _residual(layout: Layout, block: BlockWeights, context: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
     inputs = torch.cat([x, context], dim=1) if layout.context else x
     value, slope = activate(layout.activation, F.linear(inputs, block.into, block.hidden_bias), block.sharpness)
     return torch.addmm(x + block.output_bias, value, block.out), slope @ block.gains + 1
@@ -131,11 +139,13 @@ def _residual(layout: Layout, block: Block, context: Tensor, x: Tensor) -> tuple
 def residual_stack(
     layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None, x: Tensor, context: Tensor
 ) -> tuple[Tensor, Tensor]:
+    """Run x through every block, and return the value and each node's log-diagonal of the Jacobian."""
     log_diag = None
     for block in blocks(layout, parameters, vectors, nudge):
         x, diagonal = _residual(layout, block, context, x)
         if block.scale is not None:
-            x, diagonal = x * block.scale, diagonal * block.scale
+            x = x * block.scale
+            diagonal = diagonal * block.scale
         log_diag = diagonal.log() if log_diag is None else log_diag + diagonal.log()
     assert log_diag is not None
     return x, log_diag
@@ -144,6 +154,7 @@ def residual_stack(
 def residual_stack_inverse(
     layout: Layout, parameters: Tensor, vectors: Tensor, y: Tensor, context: Tensor, iteration: roots.Iteration | None
 ) -> Tensor:
+    """Invert the stack by the iteration or, without one, exactly."""
     for block in reversed(blocks(layout, parameters, vectors, None)):
         target = y if block.scale is None else y / block.scale
         y = roots.invert(partial(_residual, layout, block, context), target, layout.generations, iteration)
@@ -151,18 +162,20 @@ def residual_stack_inverse(
 
 
 def _mlp_parts(layout: Layout, parameters: Tensor) -> tuple[Tensor, ...]:
-    """Where each weight lies in the dense matrices; those two; the two biases; and the sharpness."""
-    t, key = layout.tables, ("mlp", parameters.device)
+    """Return each weight's place in the two dense matrices, those matrices, the two biases and the sharpness."""
+    t = layout.tables
+    key = ("mlp", parameters.device)
     if key not in layout.per_device:
         # Each unit's row holds its outputs' weights and then its inputs', just as the inputs are numbered.
         places = layout.unit_of_weight.astype(np.int64) * t.inputs + t.node
         layout.per_device[key] = torch.from_numpy(places).to(parameters.device)
-    weights, *others = parameters[0].split([t.hidden_bias, t.hidden, t.size, bool(t.sharpness) * 1])
+    weights, *others = parameters[0].split([t.hidden_bias, t.hidden, t.size, int(t.sharpness > 0)])
     dense = weights.new_zeros(t.hidden * t.inputs).index_copy(0, layout.per_device[key], weights)
     return layout.per_device[key], *dense.view(t.hidden, t.inputs).split([t.size, layout.context], dim=1), *others
 
 
 def masked_mlp(layout: Layout, parameters: Tensor, inputs: Tensor) -> Tensor:
+    """Run a masked network of one hidden layer."""
     _, out, into, hidden_bias, output_bias, beta = _mlp_parts(layout, parameters)
     sharpness = F.softplus(beta) if layout.tables.sharpness else None
     return torch.addmm(
@@ -173,7 +186,7 @@ def masked_mlp(layout: Layout, parameters: Tensor, inputs: Tensor) -> Tensor:
 def masked_mlp_vjp(
     layout: Layout, parameters: Tensor, inputs: Tensor
 ) -> tuple[Tensor, Callable[[Tensor], tuple[Tensor, ...]]]:
-    """As `fused.masked_mlp_vjp`, for an activation with no sharpness."""
+    """Do as `fused.masked_mlp_vjp` does, for an activation with no sharpness."""
     places, out, into, hidden_bias, output_bias, _ = _mlp_parts(layout, parameters)
     value, slope = activate(layout.activation, F.linear(inputs, into, hidden_bias), None)
 
@@ -183,23 +196,3 @@ def masked_mlp_vjp(
         return torch.cat([by_dense.take(places), by_hidden.sum(0), by_outputs.sum(0)]), by_hidden @ into
 
     return torch.addmm(output_bias, value, out), pullback
-
-
-def log_peak(degrees: float) -> float:
-    """The log-density at 0 of Student's t, which with infinite degrees of freedom is the normal."""
-    if degrees == math.inf:
-        return -math.log(2 * math.pi) / 2
-    return math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2) - math.log(degrees * math.pi) / 2
-
-
-def base_nll(y: Tensor, log_diag: Tensor, degrees: float) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean negative log-likelihood under a Student's t base, and its gradients by y and log_diag."""
-    if degrees == math.inf:
-        terms, by_y = torch.addcmul(log_diag, y, y, value=-0.5), y / len(y)
-    else:
-        spread = y.square() / degrees + 1
-        terms, by_y = (
-            torch.add(log_diag, spread.log(), alpha=-(degrees + 1) / 2),
-            y / spread * ((1 + 1 / degrees) / len(y)),
-        )
-    return terms.sum() / -len(y) - y.shape[1] * log_peak(degrees), by_y, torch.full_like(y, -1 / len(y))

@@ -1,1 +1,1 @@
-"""The flows, one family to a file. `registry` lists them."""
+"""The flow interface and the parts that models share. `families/` holds the models, and `registry` lists them."""

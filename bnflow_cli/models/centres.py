@@ -1,6 +1,7 @@
 """Discrete parents without their dequantisation noise."""
 
-import numpy as np
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -20,14 +21,14 @@ class Centres(nn.Module):
         super().__init__()
         rows = []
         for column in columns.columns:
-            last = len(column.levels) - 1 if column.levels else np.inf
-            first = 0 if column.levels or column.never_negative else -np.inf
-            whole = np.floor(column.shift)  # taken out first, as float32 cannot hold a large offset
-            rows.append(
-                [column.coarse, column.scale if column.coarse else 1, column.shift - whole, first - whole, last - whole]
-            )
+            first, last = column.grid or (-math.inf, math.inf)
+            scale = column.scale if column.coarse else 1
+            whole = float(math.floor(column.shift))  # taken out first, as float32 cannot hold a large offset
+            rows.append([column.coarse, scale, column.shift - whole, first - whole, last - whole])
         self.register_buffer("table", torch.tensor(rows).T.float(), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return x with its coarse columns rounded."""
         coarse, scale, shift, first, last = self.table
-        return torch.where(coarse > 0, (torch.addcmul(shift, x, scale).round().clamp(first, last) - shift) / scale, x)
+        centres = torch.addcmul(shift, x, scale).round().clamp(first, last)
+        return torch.where(coarse > 0, (centres - shift) / scale, x)

@@ -6,95 +6,141 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from bnflow_cli.errors import InputError, did_you_mean
-from bnflow_cli.options import spell
+from bnflow_cli.options import check_choice, check_number, spell
 
+if TYPE_CHECKING:
+    from torch import nn
+
+BACKENDS = ("fused", "reference")
 BUDGETS = {"small": 5_000, "large": 15_000}
-# These have a flag of their own. Every other option of a model is given with --set.
-FLAGS = ("budget", "blocks", "width", "activation", "iw_samples", "dreg", "warmup")
+# `train` takes these as keywords of their own. Every other option of a model goes in `options`.
+KEYWORD_OPTIONS = ("budget", "blocks", "width", "activation", "iw_samples", "dreg", "warmup")
+
+# Each model declares its own options, so their names and types are not known here.
+Options = dict[str, Any]
+OptionValue = int | float | bool | str
 
 
 @dataclass(frozen=True)
 class Option:
-    """A number from `low` to `high`, text, a switch, or one of `choices`. A default of None lets the model choose."""
+    """An option of a model.
 
-    default: Any
-    meaning: str
+    Args:
+        default: Its value where none is given. None lets the model choose.
+        meaning: What it is, in a few words, for messages.
+        kind: One of int, float, bool and str.
+        low: The least that a number can be.
+        high: The most that a number can be.
+        choices: The only texts that it takes, if there is such a list.
+
+    Example:
+        >>> Option(8, "the spline's bins", low=2, high=100).parse("16", "bins")
+        16
+    """
+
+    default: OptionValue | None
+    meaning: str = ""
     kind: type = int
     low: float = 1
     high: float = math.inf
     choices: tuple[str, ...] = ()
 
-    def parse(self, given: Any, label: str) -> Any:
+    def parse(self, given: object, label: str) -> OptionValue:
+        """Return a value or its text as the option's type, or refuse it in a message that starts with `label`."""
         if self.choices:
-            if given not in self.choices:
-                raise InputError(f"{label}: unknown value {given!r}.{did_you_mean(str(given), self.choices)}")
-            return given
+            return check_choice(label, given, self.choices)
         if self.kind is str:
             return str(given)
         if self.kind is bool:
-            return Option(None, "", choices=("true", "false")).parse(str(given).lower(), label) == "true"
+            return check_choice(label, str(given).lower(), ("true", "false")) == "true"
         try:
-            value = self.kind(str(given))
-        except ValueError:
-            value = math.nan
-        if not self.low <= value <= self.high:
-            number = "a whole number" if self.kind is int else "a number"
-            upper = "up" if self.high == math.inf else f"to {self.high:,}"
-            raise InputError(
-                f"{label}: expected {number} from {self.low} {upper}, not {given!r}. It is {self.meaning}."
-            )
-        return value
+            return check_number(label, given, self.kind, self.low, self.high)
+        except InputError as error:
+            raise InputError(f"{error} It is {self.meaning}." if self.meaning else str(error)) from None
 
 
 @dataclass(frozen=True)
 class Model:
-    """`builder(wiring, options)` gives the flow; it may be named as "module:function".
+    """A model, as the registry knows it before it is built.
 
-    `reach` is what a node's term of the density may depend on. `updates` is the length of the cosine
-    schedule on ample data; with 0 the flow has a `fit(rows)` of its own. `fused(options)` says whether
-    the fused kernels can run it.
+    Args:
+        name: The name by which users choose it.
+        summary: One line for the list of models.
+        builder: A function of the wiring and the options that returns the flow, or its name as "module:function".
+            It gets a copy of the options, and writes to that any size that it chooses.
+        reach: What a node's term of the density may depend on.
+        tasks: Which of "density" and "inference" it serves.
+        options: Its own options, by name.
+        updates: The length of the cosine schedule on ample data. With 0, the flow has a `fit(rows)` of its own.
+        rate: Its usual learning rate.
+        ramp: The number of first updates over which that rate rises, if the model has several blocks.
+        fused: A function of the options that says whether the fused kernels can run it.
+        follows_graph: Whether it uses the graph's edges.
+        infers_positive: Whether it takes the log of positive, skewed columns.
+        mixed: Whether it takes words, gives levels a likelihood of their own, and trains on incomplete rows.
+        stray_tails: Whether it may put a little mass absurdly far out, so that such samples are drawn again.
+        latent: Whether it is a VAE, which fits the observed columns alone and whose builder takes the Dag.
+
+    Example:
+        >>> Model("mine", "a flow of my own", "my_package:build", "parents").resolve({})
+        {'backend': 'reference'}
     """
 
     name: str
     summary: str
-    builder: str | Callable[..., Any]
+    builder: "str | Callable[..., nn.Module]"
     reach: Literal["parents", "ancestors", "all"]
     tasks: tuple[str, ...] = ("density",)
     options: Mapping[str, Option] = field(default_factory=dict)
     updates: int = 10_000
-    rate: float = 0.01  # the usual learning rate
-    ramp: int = 0  # the first updates, over which the learning rate rises if there are several blocks
-    fused: Callable[[Mapping[str, Any]], bool] = lambda options: False
+    rate: float = 0.01
+    ramp: int = 0
+    fused: Callable[[Options], bool] = lambda options: False
     follows_graph: bool = True
-    infers_positive: bool = False  # takes the log of positive, skewed columns
-    mixed: bool = False  # takes text, gives categories a likelihood of their own, and trains on rows with gaps
-    stray_tails: bool = False  # may put a little mass absurdly far from the data, so such samples are drawn again
-    latent: bool = False  # a VAE: it fits the observed columns alone, and its builder takes the Dag
+    infers_positive: bool = False
+    mixed: bool = False
+    stray_tails: bool = False
+    latent: bool = False
 
-    def resolve(self, given: Mapping[str, Any], backend: str | None = None) -> dict[str, Any]:
-        """The builder's options: those given, checked; the defaults of the others; and the back end."""
-        options = {name: option.default for name, option in self.options.items()}
+    def resolve(self, given: Mapping[str, object], backend: object = None) -> Options:
+        """Return the builder's options: those given, once checked, the others' defaults, and the back end."""
+        options: Options = {name: option.default for name, option in self.options.items()}
         for name, value in given.items():
-            label = spell(name) if name in FLAGS else f"--set {name}"
+            label = spell(name) if name in KEYWORD_OPTIONS else f"{spell('options')} {name}"
             if name not in self.options:
-                hint = "" if name in FLAGS else did_you_mean(name, self.options)
+                hint = "" if name in KEYWORD_OPTIONS else did_you_mean(name, self.options)
                 raise InputError(f"{label}: the model {self.name} has no such option.{hint}")
-            options[name] = self.options[name].parse(BUDGETS.get(value, value) if name == "budget" else value, label)
+            if name == "budget" and value in BUDGETS:
+                value = BUDGETS[str(value)]
+            options[name] = self.options[name].parse(value, label)
+        if backend is None:
+            backend = "fused" if self.fused(options) else "reference"
         if backend == "fused" and not self.fused(options):
-            raise InputError(f"--backend fused: with these options, {self.name} runs in plain torch only.")
-        return options | {"backend": backend or ("fused" if self.fused(options) else "reference")}
+            raise InputError(f"{spell('backend', 'fused')}: with these options, {self.name} runs in plain torch only.")
+        return options | {"backend": check_choice(spell("backend"), backend, BACKENDS)}
+
+    @property
+    def built_in(self) -> bool:
+        """Whether the model comes with the package."""
+        return isinstance(self.builder, str) and self.builder.startswith("bnflow_cli.")
+
+    def _builder(self) -> "Callable[..., nn.Module]":
+        return resolve_name(self.builder) if isinstance(self.builder, str) else self.builder
 
     def source_id(self) -> str:
-        """A hash of the file that defines a model from outside the package, so that editing it makes new runs."""
-        if isinstance(self.builder, str) and self.builder.startswith("bnflow_cli."):
+        """Return a hash of the file that defines a plugin's model, so that editing it makes new runs."""
+        if self.built_in:
             return ""
-        builder = resolve_name(self.builder) if isinstance(self.builder, str) else self.builder
-        code = getattr(builder.__init__ if isinstance(builder, type) else builder, "__code__", None)  # type: ignore[misc]
+        builder = self._builder()
+        function = builder.__init__ if isinstance(builder, type) else builder  # type: ignore[misc]
+        code = getattr(function, "__code__", None)
         lines = linecache.getlines(code.co_filename) if code else []
         return hashlib.sha256("".join(lines).encode()).hexdigest()[:12]
 
-    def build(self, wiring: Any, options: dict[str, Any]) -> Any:
-        return (resolve_name(self.builder) if isinstance(self.builder, str) else self.builder)(wiring, options)
+    def build(self, graph: object, options: Options) -> "tuple[nn.Module, Options]":
+        """Return the model on a wiring or, for a VAE, on a Dag. Also return the options with the sizes it chose."""
+        sized = dict(options)
+        return self._builder()(graph, sized), sized

@@ -7,20 +7,21 @@ from bnflow_cli.models.flow import Factorised
 
 
 def edge_ends(flow: Factorised, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Each edge's parent and child."""
+    """Return each edge's parent and each edge's child."""
     pairs = [(parent, child) for child, parents in enumerate(flow.wiring.parents) for parent in parents]
     parent, child = torch.tensor(pairs, dtype=torch.long, device=device).view(-1, 2).T
     return parent, child
 
 
-def components(flow: Factorised, unknown: Tensor, counted: Tensor) -> Tensor:
+def components(flow: Factorised, unknown: Tensor, observed: Tensor) -> Tensor:
     """Label each row's cells, so that unknown cells with different labels are independent given the known.
 
-    A known cell whose term is `counted` takes the label of its unknown parents. Weighing each component by
-    itself keeps importance sampling usable with many gaps in a row.
+    An observed cell takes the label of its unknown parents. Weighing each component by itself keeps importance
+    sampling usable when a row has many missing values.
     """
     parent, child = edge_ends(flow, unknown.device)
-    linked, size = unknown[:, parent] & (unknown | counted)[:, child], unknown.shape[1]
+    linked = unknown[:, parent] & (unknown | observed)[:, child]
+    size = unknown.shape[1]
     labels = torch.arange(size, device=unknown.device).expand_as(unknown)
     while True:
         lowest = torch.where(linked, torch.minimum(labels[:, parent], labels[:, child]), size)
@@ -31,14 +32,15 @@ def components(flow: Factorised, unknown: Tensor, counted: Tensor) -> Tensor:
         labels = merged
 
 
-def propose(flow: Factorised, rows: Tensor, count: int) -> Tensor:
-    """`count` copies of the rows, [count, rows, nodes], with each NaN cell drawn given its parents."""
+def propose(flow: Factorised, rows: Tensor, count: int, generator: torch.Generator | None) -> Tensor:
+    """Return [count, rows, nodes] copies of the rows, with each NaN cell drawn given its parents."""
     copies = rows.repeat(count, 1)
-    noise = flow.base.sample(len(copies), rows.shape[1], None, rows.device)
+    noise = flow.base.sample(len(copies), rows.shape[1], generator, rows.device)
     return flow.complete(copies, noise).view(count, *rows.shape)
 
 
-def log_weights(flow: Factorised, draws: Tensor, known: Tensor, labels: Tensor) -> Tensor:
-    """The importance weight of each draw's components: the sum of the known cells' terms, by label."""
-    terms = torch.where(known, flow.log_prob(draws.flatten(0, 1)).view_as(draws), 0.0)
-    return torch.zeros_like(terms).scatter_add(2, labels.expand_as(terms), terms.nan_to_num(-1e30))
+def component_log_weights(flow: Factorised, draws: Tensor, weights: Tensor, labels: Tensor) -> Tensor:
+    """Return each draw's importance weight for each label, which is the weighted sum of that component's terms."""
+    terms = flow.log_prob(draws.flatten(0, 1)).view_as(draws)
+    terms = torch.where(weights > 0, weights * terms, 0.0).nan_to_num(-1e30)
+    return torch.zeros_like(terms).scatter_add(2, labels.expand_as(terms), terms)

@@ -2,51 +2,63 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 
 import torch
 from torch import Tensor, nn
 
-from bnflow_cli.kernels.fused import Pullback
+from bnflow_cli.kernels.fused import Vjp
 from bnflow_cli.kernels.roots import Iteration
 from bnflow_cli.models.bases import Normal
 from bnflow_cli.models.wiring import Wiring
 
 
 class Flow(nn.Module, ABC):
-    """An invertible map of the nodes' values, given a context. Both take rows: [rows, size], [rows, context]."""
+    """An invertible map of the nodes' values x, given a context. They are [rows, size] and [rows, context]."""
 
-    # The ways in which `inverse` can work, the default for `bnflow invert` first.
+    # The ways in which `inverse` can work, with the default for `invert` first.
     inverses: tuple[str, ...] = ("exact",)
     # Whether an update runs the same operations each time without waiting for the GPU, as a CUDA graph needs.
     capturable = True
 
     def __init__(self, wiring: Wiring) -> None:
         super().__init__()
-        self.wiring, self.base = wiring, Normal()
+        self.wiring = wiring
+        self.base = Normal()
 
     @abstractmethod
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The value, and each node's term of the log-determinant."""
+        """Return the value, and each node's term of the log-determinant."""
 
     @abstractmethod
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
-        """Exact, with NaN in a row that it cannot invert, unless `iteration` asks for a fixed number of steps."""
+        """Invert exactly, with NaN in a row that has no answer, unless `iteration` fixes a number of steps."""
 
     def log_prob(self, x: Tensor, context: Tensor | None = None) -> Tensor:
-        """Each node's term of the log-density."""
-        y, log_diag = self(x, context)
-        return self.base.log_prob(y) + log_diag
+        """Return each node's term of the log-density."""
+        return self.base.log_prob(*self(x, context))
 
-    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, Pullback] | None:
-        """`forward` and its pullback by hand, where there is one; call both with autograd off.
+    def vjp(self, x: Tensor, context: Tensor | None = None) -> Vjp | None:
+        """Return what `forward` does and its pullback, if that is written by hand. Call both with autograd off.
 
-        The pullback gives the gradients of the parameters (flat), of x and of the context.
+        The pullback gives the gradients of all the parameters, in their order, of x, and of the context.
         """
         return None
 
+    def log_prob_vjp(
+        self, x: Tensor, context: Tensor | None = None
+    ) -> tuple[Tensor, Callable[[Tensor], tuple[Tensor, Tensor, Tensor]]] | None:
+        """Return what `log_prob` does and its pullback, if the flow has a `vjp`."""
+        found = self.vjp(x, context)
+        if found is None:
+            return None
+        y, log_diag, pullback = found
+        base = self.base
+        return base.log_prob(y, log_diag), lambda by_terms: pullback(base.pullback(y, by_terms), by_terms)
+
     def iterates(self, y: Tensor, context: Tensor | None, alpha: float, newton: bool) -> Iterator[Tensor]:
-        """The inverse by 1, 2, 3, ... steps."""
+        """Yield the inverse by 1, 2, 3, ... steps."""
         return (self.inverse(y, context, Iteration(steps, alpha, newton)) for steps in itertools.count(1))
 
 
@@ -55,74 +67,105 @@ class Factorised(Flow):
 
     def __init__(self, wiring: Wiring) -> None:
         super().__init__(wiring)
-        self.centres: nn.Module | None = None  # set where x has discrete columns
+        self.centres: nn.Module | None = None
+
+    def read_centres(self, centres: nn.Module) -> None:
+        """Make children read their discrete parents through this map."""
+        self.centres = centres
 
     def inputs(self, x: Tensor, context: Tensor | None) -> Tensor:
-        """The values as a node's children should read them, and then the context."""
+        """Return the values as a node's children should read them, followed by the context."""
         return with_context(x if self.centres is None else self.centres(x), context)
 
     @abstractmethod
     def solve(self, generation: int, x: Tensor, y: Tensor, context: Tensor | None) -> Tensor:
-        """The values of one generation's nodes that give the noise in y, with their parents as in x."""
+        """Return the values of one generation's nodes that give the noise in y, with their parents as in x."""
 
     @torch.no_grad()
     def complete(self, x: Tensor, y: Tensor, context: Tensor | None = None) -> Tensor:
         """Fill x's NaN cells from the noise y, parents first. The other cells stay as they are."""
-        free, x = x.isnan(), x.nan_to_num(0.0)
-        wanted = free.any(0).tolist()
+        unknown = x.isnan()
+        wanted = unknown.any(0).tolist()
+        x = x.nan_to_num(0.0)
         for generation, nodes in enumerate(map(list, self.wiring.generations)):
             if any(wanted[node] for node in nodes):
-                x[:, nodes] = torch.where(free[:, nodes], self.solve(generation, x, y, context), x[:, nodes])
+                x[:, nodes] = torch.where(unknown[:, nodes], self.solve(generation, x, y, context), x[:, nodes])
         return x
 
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
+        """Invert exactly, a generation at a time."""
         return self.complete(torch.full_like(y, torch.nan), y, context)
 
 
 class Chain(Flow):
-    """Flows, one after another."""
+    """Flows that are applied one after another."""
 
     def __init__(self, flows: Sequence[Flow]) -> None:
         super().__init__(flows[0].wiring)
-        self.flows, self.inverses = nn.ModuleList(flows), max((flow.inverses for flow in flows), key=len)
+        self.flows = nn.ModuleList(flows)
         self._flows = list(flows)  # typed, and quicker to walk than the module list
+        self.inverses = max((flow.inverses for flow in flows), key=len)
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        total = None
+        """Apply each flow, and add up their terms."""
+        log_diags = []
         for flow in self._flows:
             x, log_diag = flow(x, context)
-            total = log_diag if total is None else total + log_diag
-        assert total is not None
-        return x, total
+            log_diags.append(log_diag)
+        return x, reduce(torch.add, log_diags)
 
-    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, Pullback] | None:
-        total, pullbacks = None, []
+    def vjp(self, x: Tensor, context: Tensor | None = None) -> Vjp | None:
+        """Chain the flows' pullbacks, if each has one."""
+        log_diags = []
+        pullbacks = []
         for flow in self._flows:
-            if (direct := flow.vjp(x, context)) is None:
+            found = flow.vjp(x, context)
+            if found is None:
                 return None
-            x, total = direct[0], direct[1] if total is None else total + direct[1]
-            pullbacks.append(direct[2])
+            x, log_diag, through_flow = found
+            log_diags.append(log_diag)
+            pullbacks.append(through_flow)
 
         def pullback(by_y: Tensor, by_log_diag: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            by_weights, by_context = [], []
-            for own in reversed(pullbacks):
-                weights, by_y, given = own(by_y, by_log_diag)
-                by_weights.append(weights.view(-1))
-                by_context.append(given)
-            return (
-                torch.cat(by_weights[::-1]),
-                by_y,
-                by_context[0] if context is None else torch.stack(by_context).sum(0),
-            )
+            by_log_diag = by_log_diag.contiguous()
+            by_parameters: list[Tensor] = []
+            by_contexts = []
+            for through_flow in reversed(pullbacks):
+                by_weights, by_y, by_context = through_flow(by_y, by_log_diag)
+                by_parameters.insert(0, by_weights.view(-1))
+                by_contexts.append(by_context)
+            return torch.cat(by_parameters), by_y, by_context if context is None else reduce(torch.add, by_contexts)
 
-        assert total is not None
-        return x, total, pullback
+        return x, reduce(torch.add, log_diags), pullback
 
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
+        """Invert each flow, from the last to the first."""
         for flow in reversed(self._flows):
             y = flow.inverse(y, context, iteration)
         return y
 
 
+class Identity(Flow):
+    """The flow that changes nothing, so that its density is its base's."""
+
+    def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Return x."""
+        return x, torch.zeros_like(x)
+
+    def vjp(self, x: Tensor, context: Tensor | None = None) -> Vjp:
+        """Return x, and a pullback to no parameters."""
+        return x, torch.zeros_like(x), lambda by_y, _: (x.new_empty(0), by_y, x.new_empty(0))
+
+    def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
+        """Return y."""
+        return y
+
+
 def with_context(x: Tensor, context: Tensor | None) -> Tensor:
+    """Return each row of x followed by its context."""
     return x if context is None else torch.cat([x, context], dim=1)
+
+
+def or_empty(context: Tensor | None, x: Tensor) -> Tensor:
+    """Return the context, or one of no columns for the rows of x."""
+    return x.new_empty(x.shape[0], 0) if context is None else context

@@ -1,64 +1,69 @@
-"""Flows that are written in plain torch, and on the CPU can run as a single kernel."""
+"""Flows that are written in plain torch, and that on the CPU can run as a single kernel."""
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from bnflow_cli.kernels.fused import Differentiable, Pullback, step_complete, step_vjp
-from bnflow_cli.kernels.steps import Step
-from bnflow_cli.models.flow import Factorised, Flow
+from bnflow_cli.kernels.backends import Fusable
+from bnflow_cli.kernels.fused import Differentiable, Vjp, step_complete, step_vjp
+from bnflow_cli.kernels.steps import StepTables
+from bnflow_cli.models.flow import Factorised, Flow, or_empty
 
 
-class KernelFlow(Flow):
-    fused = False
-
-    @abstractmethod
-    def plain_forward(self, x: Tensor, context: Tensor | None) -> tuple[Tensor, Tensor]: ...
+class KernelFlow(Flow, Fusable):
+    """A flow whose kernel takes all its parameters as one vector."""
 
     @abstractmethod
-    def kernel(self, parameters: Tensor, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Pullback]:
-        """`vjp`, given all the parameters in one row."""
+    def plain_forward(self, x: Tensor, context: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Do what `forward` does, in plain torch."""
 
-    def has_kernel(self, x: Tensor) -> bool:
-        return self.fused and not x.is_cuda and x.dtype == torch.float32
+    @abstractmethod
+    def kernel(self, parameters: Tensor, x: Tensor, context: Tensor) -> Vjp:
+        """Do what `vjp` does, given all the parameters in one vector."""
 
     @cached_property
-    def _owners(self) -> list[dict[str, Any]]:
+    def _parameter_tables(self) -> list[dict[str, nn.Parameter | None]]:
         """Each module's own table of parameters. Walking the modules would take as long as the kernel."""
         return [module._parameters for module in self.modules() if module._parameters]
 
-    def operands(self, x: Tensor, context: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
-        parts = [parameter.reshape(-1) for own in self._owners for parameter in own.values()]
-        return parts[0] if len(parts) == 1 else torch.cat(parts), x, x[:, :0] if context is None else context
+    def flat_parameters(self) -> Tensor:
+        """Return all the parameters as one vector."""
+        parts = [part.reshape(-1) for table in self._parameter_tables for part in table.values() if part is not None]
+        return parts[0] if len(parts) == 1 else torch.cat(parts)
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        if not self.has_kernel(x):
+        """Return the value, and each node's term of the log-determinant."""
+        if not self.runs_fused(x):
             return self.plain_forward(x, context)
-        if torch.is_grad_enabled():
-            return Differentiable.apply(self.kernel, *self.operands(x, context))
-        return self.kernel(*self.operands(x, context))[:2]
+        operands = (self.flat_parameters(), x, or_empty(context, x))
+        return Differentiable.apply(self.kernel, *operands) if torch.is_grad_enabled() else self.kernel(*operands)[:2]
 
-    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, Pullback] | None:
-        return self.kernel(*self.operands(x, context)) if self.has_kernel(x) else None
+    def vjp(self, x: Tensor, context: Tensor | None = None) -> Vjp | None:
+        """Return the kernel's values and pullback, where it runs."""
+        return self.kernel(self.flat_parameters(), x, or_empty(context, x)) if self.runs_fused(x) else None
 
 
 class GraphicalStep(KernelFlow, Factorised):
-    """y_i = g(x_i; c_i(parents of i))."""
+    """The flow y_i = g(x_i; c_i(parents of i))."""
 
     @abstractmethod
-    def tables(self) -> Step: ...
+    def tables(self) -> StepTables:
+        """Describe the step to its kernel."""
 
-    def has_kernel(self, x: Tensor) -> bool:
-        return self.centres is None and super().has_kernel(x)
+    def read_centres(self, centres: nn.Module) -> None:
+        """The kernel reads parents as they are, so it no longer serves."""
+        super().read_centres(centres)
+        self.kernel_on_cpu = False
 
-    def kernel(self, parameters: Tensor, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Pullback]:
+    def kernel(self, parameters: Tensor, x: Tensor, context: Tensor) -> Vjp:
+        """Run the kernel that all graphical steps share."""
         return step_vjp(self.tables(), parameters, x, context)
 
+    @torch.no_grad()
     def complete(self, x: Tensor, y: Tensor, context: Tensor | None = None) -> Tensor:
-        if not self.has_kernel(x):
+        """Fill x's NaN cells from the noise y, parents first."""
+        if not self.runs_fused(x):
             return super().complete(x, y, context)
-        parameters, _, given = self.operands(x, context)
-        return step_complete(self.tables(), parameters, x, y, given)
+        return step_complete(self.tables(), self.flat_parameters(), x, y, or_empty(context, x))

@@ -5,28 +5,34 @@ x is [..., nodes] and c is [..., nodes, conditions]. `forward` gives the value a
 
 import math
 from functools import cache
-from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from zuko.transforms import MonotonicRQSTransform
 
 from bnflow_cli.kernels import steps
+from bnflow_cli.kernels.layout import Indices
 from bnflow_cli.kernels.roots import solve_increasing
+from bnflow_cli.models.randomness import CPU
 
 
 class Normalizer(nn.Module):
-    conditions: int
-    fuses = False  # whether the CPU has a kernel for it that is faster than torch
-    fewest_fused_rows = 0
+    """An increasing map that a number of conditions shape."""
 
-    def shape(self) -> steps.Shape:
-        """What that kernel needs to know."""
+    conditions: int
+    has_kernel = True  # whether the CPU has one that is faster than torch
+    fewest_kernel_rows = 0
+
+    def tables(self) -> steps.NormalizerTables:
+        """Describe the map to the CPU's kernel."""
         raise NotImplementedError
 
     def inverse(self, y: Tensor, c: Tensor) -> Tensor:
+        """Return the x that gives y, by a root search."""
+
         def value_and_slope(x: Tensor) -> tuple[Tensor, Tensor]:
             value, log_slope = self(x, c)
             return value, log_slope.exp()
@@ -35,18 +41,21 @@ class Normalizer(nn.Module):
 
 
 class Affine(Normalizer):
-    """x exp(s) + m."""
+    """The map x exp(s) + m."""
 
-    conditions, fuses = 2, True
+    conditions = 2
 
-    def shape(self) -> steps.Shape:
-        return steps.Affine()
+    def tables(self) -> steps.NormalizerTables:
+        """Describe the map to the CPU's kernel."""
+        return steps.AffineTables()
 
     def forward(self, x: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the value and the log-slope."""
         shift, log_scale = c.unbind(-1)
         return torch.addcmul(shift, x, log_scale.exp()), log_scale
 
     def inverse(self, y: Tensor, c: Tensor) -> Tensor:
+        """Return the x that gives y."""
         return (y - c[..., 0]) / c[..., 1].exp()
 
 
@@ -59,21 +68,23 @@ class Spline(Normalizer):
     BOUND = 4.0
     # The knots move more slowly than the affine map, or they fit noise before it has found the mean.
     KNOT_GAIN = 0.1
-    fuses = True
 
     def __init__(self, bins: int = 8) -> None:
         super().__init__()
-        self.knots, self.affine = [bins, bins, bins - 1], Affine()
+        self.knots = [bins, bins, bins - 1]
+        self.affine = Affine()
         self.conditions = 2 + sum(self.knots)
 
-    def shape(self) -> steps.Shape:
-        return steps.Spline(self.conditions, 2 * self.knots[0], self.knots[0], self.BOUND, self.KNOT_GAIN)
+    def tables(self) -> steps.NormalizerTables:
+        """Describe the map to the CPU's kernel."""
+        return steps.SplineTables(self.conditions, 2 * self.knots[0], self.knots[0], self.BOUND, self.KNOT_GAIN)
 
     def _parts(self, c: Tensor) -> tuple[Tensor, MonotonicRQSTransform]:
         affine, knots = c.tensor_split([2], dim=-1)
         return affine, MonotonicRQSTransform(*(self.KNOT_GAIN * knots).split(self.knots, dim=-1), bound=self.BOUND)
 
     def forward(self, x: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the value and the log-slope."""
         affine, spline = self._parts(c)
         u, log_scale = self.affine(x, affine)
         inside = u.clamp(-self.BOUND, self.BOUND)
@@ -82,6 +93,7 @@ class Spline(Normalizer):
         return y + beyond * u.sign(), log_scale + log_slope - beyond
 
     def inverse(self, y: Tensor, c: Tensor) -> Tensor:
+        """Return the x that gives y."""
         affine, spline = self._parts(c)
         inside = y.clamp(-self.BOUND, self.BOUND)
         u = spline.inv(inside)
@@ -90,8 +102,9 @@ class Spline(Normalizer):
 
 @cache
 def clenshaw_curtis(intervals: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The points, from 1 down to 0, and weights for an integral over [0, 1]. `intervals` is even."""
-    angles, k = np.pi * np.arange(intervals + 1) / intervals, np.arange(1, intervals // 2 + 1)
+    """Return the points, from 1 down to 0, and the weights for an integral over [0, 1]. `intervals` is even."""
+    angles = np.pi * np.arange(intervals + 1) / intervals
+    k = np.arange(1, intervals // 2 + 1)
     terms = np.where(2 * k == intervals, 1, 2) / (4 * k**2 - 1)
     weights = (1 - np.cos(2 * np.outer(angles, k)) @ terms) / intervals
     weights[[0, -1]] /= 2
@@ -99,19 +112,19 @@ def clenshaw_curtis(intervals: int, dtype: torch.dtype, device: torch.device) ->
 
 
 @cache
-def _rules(fewest: int, most: int) -> tuple[Any, Any]:
-    """The rules that double from `fewest` intervals until they reach `most`, as `steps.Integral` holds them."""
+def _rules(fewest: int, most: int) -> tuple[NDArray[np.float32], Indices]:
+    """Return the rules that double from `fewest` intervals until they reach `most`, as the kernel reads them."""
     rules: list[Tensor] = []
     while not rules or len(rules[-1]) <= most:
-        intervals, kind = fewest * 2 ** len(rules), (torch.float32, torch.device("cpu"))
-        rules.append(F.pad(torch.stack(clenshaw_curtis(intervals, *kind), dim=1), (0, 1)))
+        intervals = fewest * 2 ** len(rules)
+        rules.append(F.pad(torch.stack(clenshaw_curtis(intervals, torch.float32, CPU), dim=1), (0, 1)))
         if intervals < most:
-            rules[-1][::2, 2] = clenshaw_curtis(intervals // 2, *kind)[1]
+            rules[-1][::2, 2] = clenshaw_curtis(intervals // 2, torch.float32, CPU)[1]
     return torch.cat(rules).numpy(), np.cumsum([0, *map(len, rules)]).astype(np.uint32)
 
 
 class Monotonic(Normalizer):
-    """c[0] + the integral from 0 to x of f(t, c), where f is one small network, ending in ELU + 1.05.
+    """The map c[0] + the integral from 0 to x of f(t, c), where f is one small network that ends in ELU + 1.05.
 
     Training uses a fixed rule, which a model could learn to exploit. Otherwise each integral's points are
     doubled until it settles.
@@ -122,24 +135,30 @@ class Monotonic(Normalizer):
     # The integrand's activations are worked on in pieces of this many numbers, which stay in the cache.
     PIECE = 200_000
     WIDEST_FUSED = 48  # torch's matrix products win from here
-    fewest_fused_rows = 32  # the kernel always works on a whole tile of rows
+    fewest_kernel_rows = 32  # the kernel always works on a whole tile of rows
 
     def __init__(self, embedding: int = 8, width: int = 16, layers: int = 2, intervals: int = 20) -> None:
         super().__init__()
-        self.conditions, self.intervals = 1 + embedding, 2 * math.ceil(intervals / 2)
+        self.conditions = 1 + embedding
+        self.intervals = 2 * math.ceil(intervals / 2)
         self.from_condition = nn.Linear(embedding, width)
         self.from_point = nn.Parameter(torch.randn(width))
         self.middle = nn.ModuleList(nn.Linear(width, width) for _ in range(layers - 1))
         self.last = nn.Linear(width, 1)
-        self.width, self.layers, self.fuses = width, layers, width <= self.WIDEST_FUSED
+        self.width = width
+        self.layers = layers
+        self.has_kernel = width <= self.WIDEST_FUSED
 
-    def shape(self) -> steps.Shape:
+    def tables(self) -> steps.NormalizerTables:
+        """Describe the map to the CPU's kernel."""
         intervals = (self.intervals, self.intervals) if self.training else (2 * self.intervals, self.MOST_INTERVALS)
         scratch = self.width * (2 + 2 * self.layers)
-        return steps.Integral(self.conditions, scratch, self.width, self.layers, *_rules(*intervals), self.TOLERANCE)
+        return steps.IntegralTables(
+            self.conditions, scratch, self.width, self.layers, *_rules(*intervals), self.TOLERANCE
+        )
 
     def _integrand(self, x: Tensor, c: Tensor, points: Tensor) -> Tensor:
-        """f at x * points, as [points, values]. The first layer's share from c is the same at every point."""
+        """Return f at x * points, as [points, values]. The first layer's share from c is the same at each."""
         size = max(1, self.PIECE * (500 if x.is_cuda else 1) // (len(points) * len(self.from_point)))
         pieces = []
         for x_piece, c_piece in zip(x.split(size), c.split(size), strict=True):
@@ -159,12 +178,12 @@ class Monotonic(Normalizer):
             coarse = x * (clenshaw_curtis(intervals // 2, x.dtype, x.device)[1] @ f[::2])
             unsettled = (integral - coarse).abs() > self.TOLERANCE * (1 + integral.abs())
             if unsettled.any():
-                integral = integral.index_put(
-                    (unsettled,), self._integral(x[unsettled], c[unsettled], 2 * intervals)[0]
-                )
+                finer, _ = self._integral(x[unsettled], c[unsettled], 2 * intervals)
+                integral = integral.index_put((unsettled,), finer)
         return integral, f[0]
 
     def forward(self, x: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the value and the log-slope."""
         intervals = self.intervals if self.training else 2 * self.intervals
         integral, slope = self._integral(x.flatten(), c[..., 1:].flatten(0, -2), intervals)
         return c[..., 0] + integral.view_as(x), slope.log().view_as(x)

@@ -1,18 +1,18 @@
-"""The table of models. It imports no torch, so that listing and checking options is quick."""
+"""The table of models. It stands apart from them and imports no torch, so that checking options is quick."""
 
 import logging
 import runpy
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any
 
 from bnflow_cli.errors import InputError, did_you_mean
 from bnflow_cli.kernels.layout import ACTIVATIONS
-from bnflow_cli.models.entry import Model, Option
+from bnflow_cli.models.entry import Model, Option, Options
+from bnflow_cli.options import spell
 
+FAMILIES = "bnflow_cli.models.families"
 BOTH_TASKS = ("density", "inference")
 
 BUDGET = {"budget": Option(None, "the most parameters: small (5,000), large (15,000) or a number", high=10_000_000)}
@@ -23,12 +23,9 @@ LIPSCHITZ = {"lipschitz": Option(0.99, "the bound on each matrix's spectral norm
 DEPTH = {"hidden_layers": Option(1, "hidden layers in each block or conditioner", high=8)}
 DECAY = {"decay": Option(1000.0, "decoupled decay of the hidden units' outgoing weights, times the rows", float, 0)}
 RESIDUAL = SIZE | LIPMISH | LIPSCHITZ | DEPTH
-GNF = (
-    SIZE
-    | DEPTH
-    | DECAY
-    | {"activation": Option("elu", "the conditioner's activation", choices=("elu", "relu", "tanh"))}
-)
+ELU = {"activation": Option("elu", "the conditioner's activation", choices=("elu", "relu", "tanh"))}
+GNF = SIZE | DEPTH | DECAY | ELU
+BINS = {"bins": Option(8, "the spline's bins", low=2, high=100)}
 INTEGRAND = {
     "embedding": Option(8, "the numbers that the conditioner gives the integrand", high=1_000),
     "integrand_width": Option(16, "hidden units in each of the integrand's layers", high=1_000),
@@ -43,8 +40,10 @@ DETERMINANT = {"determinant": Option("roulette", "how training finds it", choice
 VAE = WIDTH | {
     "iw_samples": Option(1, "importance samples in the objective; 1 is the ELBO", high=1_000),
     "warmup": Option("none", "the latents whose KL term is phased in: none, all, select or NAME,NAME", str),
+    "warmup_epochs": Option(None, "the length of the warm-up, in epochs", high=100_000),
     "nll_samples": Option(50, "importance samples for nll", low=2, high=100_000),
 }
+IAF_STEPS = {"blocks": Option(3, "steps in each of the two flows", high=100)}
 DEEP_KL = {"deep_kl": Option(0.9, "the KL weight of a latent that has no observed child", float, 0.1, 1)}
 DREG = {"dreg": Option(False, "doubly reparameterised gradients", bool)}
 # The baselines have no warm-up by default: with few rows they overfit before it ends.
@@ -52,56 +51,64 @@ WARMED = {"warmup": replace(VAE["warmup"], default="all")}
 SIREN = VAE | WARMED | DREG | LIPMISH | {"blocks": Option(5, "blocks in each of the two flows", high=1_000)}
 
 
-def _always(options: Mapping[str, Any]) -> bool:
+def _always(options: Options) -> bool:
     return True
 
 
-def _if_shallow(options: Mapping[str, Any]) -> bool:
+def _if_shallow(options: Options) -> bool:
     return options["hidden_layers"] == 1
 
 
-def _entry(name: str, summary: str, builder: str, reach: Any, **rest: Any) -> tuple[str, Model]:
-    return name, Model(name, summary, f"bnflow_cli.models.families.{builder}", reach, **rest)
-
-
 # fmt: off
-MODELS = dict([
-    _entry("gaussian", "linear Gaussian network, in closed form", "gaussian:build", "parents", updates=0,
-           fused=_always),
-    _entry("grf", "graphical residual flow", "grf:build", "ancestors",
-           tasks=BOTH_TASKS, options=RESIDUAL, updates=30_000, fused=_if_shallow),
-    _entry("grf-plus", "GRF bounded on the diagonal alone, with scales", "grf_plus:build", "ancestors",
-           tasks=BOTH_TASKS, options=SIZE | LIPMISH | DECAY, updates=30_000, fused=_always, infers_positive=True,
-           stray_tails=True),
-    _entry("grf-markov", "factorises exactly; takes text and gaps; answers queries", "grf_markov:build", "parents",
-           options=SIZE | LIPMISH | DECAY, updates=30_000, fused=_always, infers_positive=True, mixed=True),
-    _entry("gnf-a", "graphical normalizing flow, affine", "gnf:build_affine", "ancestors",
-           tasks=BOTH_TASKS, options=GNF, updates=15_000, ramp=1_000, fused=_if_shallow),
-    _entry("gnf-m", "graphical normalizing flow, monotonic", "gnf:build_monotonic", "ancestors",
-           tasks=BOTH_TASKS, options=GNF | INTEGRAND, updates=10_000, fused=_if_shallow),
-    _entry("gnf-s", "graphical normalizing flow, spline", "gnf:build_spline", "ancestors",
-           tasks=BOTH_TASKS, options=GNF | {"bins": Option(8, "the spline's bins", low=2, high=100)},
-           updates=30_000, fused=_if_shallow),
-    _entry("sccnf", "structured conditional continuous flow", "sccnf:build", "ancestors",
-           tasks=BOTH_TASKS, options=BUDGET | WIDTH | ODE, updates=2_000, fused=_always),
-    _entry("rf", "residual flow with no graph", "rf:build", "all",
-           options=RESIDUAL | DETERMINANT, updates=20_000, follows_graph=False),
-    _entry("siren-vae", "VAE whose latents follow the graph", "siren:build", "ancestors",
-           options=SIREN | LIPSCHITZ, updates=30_000, fused=_always, latent=True),
-    _entry("siren-plus", "SIReN-VAE with grf-plus blocks and linear paths", "siren:build_plus", "ancestors",
-           options=SIREN | DECAY | DEEP_KL,
-           updates=30_000, fused=_always, latent=True),
-    _entry("vae", "VAE with independent latents", "vae:build_plain", "all",
-           options=VAE | DREG, updates=30_000, rate=0.001, fused=_always, latent=True, follows_graph=False),
-    _entry("vae-iaf-maf", "VAE with an IAF posterior and a MAF prior", "vae:build_autoregressive", "all",
-           options=VAE | {"blocks": Option(3, "steps in each of the two flows", high=100)},
-           updates=30_000, rate=0.001, fused=_always, latent=True, follows_graph=False),
-])
+_BUILT_IN = [
+    Model("gaussian", "linear Gaussian network, in closed form",
+          f"{FAMILIES}.gaussian:build", "parents", updates=0, fused=_always),
+    Model("grf", "graphical residual flow",
+          f"{FAMILIES}.grf:build", "ancestors", BOTH_TASKS, RESIDUAL, updates=30_000, fused=_if_shallow),
+    Model("grf-plus", "GRF bounded on the diagonal alone, with scales",
+          f"{FAMILIES}.grf_plus:build", "ancestors", BOTH_TASKS, SIZE | LIPMISH | DECAY, updates=30_000,
+          fused=_always, infers_positive=True, stray_tails=True),
+    Model("grf-markov", "factorises exactly; takes text and missing values; answers queries",
+          f"{FAMILIES}.grf_markov:build", "parents", options=SIZE | LIPMISH | DECAY, updates=30_000,
+          fused=_always, infers_positive=True, mixed=True),
+    Model("gnf-a", "graphical normalizing flow, affine",
+          f"{FAMILIES}.gnf:build_affine", "ancestors", BOTH_TASKS, GNF, updates=15_000, ramp=1_000, fused=_if_shallow),
+    Model("gnf-m", "graphical normalizing flow, monotonic",
+          f"{FAMILIES}.gnf:build_monotonic", "ancestors", BOTH_TASKS, GNF | INTEGRAND, fused=_if_shallow),
+    Model("gnf-s", "graphical normalizing flow, spline",
+          f"{FAMILIES}.gnf:build_spline", "ancestors", BOTH_TASKS, GNF | BINS, updates=30_000, fused=_if_shallow),
+    Model("sccnf", "structured conditional continuous flow",
+          f"{FAMILIES}.sccnf:build", "ancestors", BOTH_TASKS, BUDGET | WIDTH | ODE, updates=2_000, fused=_always),
+    Model("rf", "residual flow with no graph",
+          f"{FAMILIES}.rf:build", "all", options=RESIDUAL | DETERMINANT, updates=20_000, follows_graph=False),
+    Model("siren-vae", "VAE whose latents follow the graph",
+          f"{FAMILIES}.siren:build", "ancestors", options=SIREN | LIPSCHITZ, updates=30_000,
+          fused=_always, latent=True),
+    Model("siren-plus", "SIReN-VAE with grf-plus blocks and linear paths",
+          f"{FAMILIES}.siren:build_plus", "ancestors", options=SIREN | DECAY | DEEP_KL, updates=30_000,
+          fused=_always, latent=True),
+    Model("vae", "VAE with independent latents",
+          f"{FAMILIES}.vae:build_plain", "all", options=VAE | DREG, updates=30_000, rate=0.001,
+          fused=_always, latent=True, follows_graph=False),
+    Model("vae-iaf-maf", "VAE with an IAF posterior and a MAF prior",
+          f"{FAMILIES}.vae:build_autoregressive", "all", options=VAE | IAF_STEPS, updates=30_000, rate=0.001,
+          fused=_always, latent=True, follows_graph=False),
+]
 # fmt: on
+MODELS = {model.name: model for model in _BUILT_IN}
 
 
 def register(model: Model) -> None:
-    """Add a model of your own."""
+    """Add a model of your own, which every function and command can then use by its name.
+
+    Args:
+        model: Its entry. The name must be new.
+
+    Example:
+        >>> bn.register(bn.Model("least-squares", "gaussian again", f"{FAMILIES}.gaussian:build", "parents", updates=0))
+        >>> bn.fit("tree", model="least-squares").sample(3).shape
+        (3, 7)
+    """
     if model.name in MODELS:
         raise InputError(f"there is a model named {model.name!r} already.")
     MODELS[model.name] = model
@@ -113,18 +120,30 @@ def _run_plugin(path: Path) -> None:
     try:
         runpy.run_path(str(path))
     except Exception as error:
-        raise InputError(f"--plugin {path}: {type(error).__name__}: {error}") from None
+        raise InputError(f"{spell('plugin', str(path))}: {type(error).__name__}: {error}") from None
     if len(MODELS) == before:
-        raise InputError(f"--plugin {path}: the file registers no model. It must call bnflow_cli.register.")
+        raise InputError(
+            f"{spell('plugin', str(path))}: the file registers no model. It must call bnflow_cli.register."
+        )
 
 
 def load_plugin(path: str | Path) -> None:
-    """Run a Python file that calls `register`, once."""
+    """Run a Python file that calls `register`. Loading it again does nothing.
+
+    Args:
+        path: The file.
+
+    Example:
+        >>> _ = Path("mine.py").write_text("import bnflow_cli as bn; bn.register(bn.Model('mine', '', 'a:b', 'all'))")
+        >>> bn.load_plugin("mine.py")
+        >>> "mine" in set(bn.catalogue()["name"])
+        True
+    """
     _run_plugin(Path(path).resolve())
 
 
 def all_models() -> dict[str, Model]:
-    """With those that installed packages offer through the entry point group `bnflow.models`."""
+    """Return every model, with those that installed packages offer through the entry points `bnflow.models`."""
     for point in entry_points(group="bnflow.models"):
         try:
             model = point.load()
@@ -135,6 +154,8 @@ def all_models() -> dict[str, Model]:
 
 
 def find_model(name: str) -> Model:
+    """Return the model of this name."""
     if name not in MODELS and name not in all_models():
-        raise InputError(f"unknown model {name!r}.{did_you_mean(name, MODELS)} A model of your own needs its --plugin.")
+        hint = did_you_mean(name, MODELS)
+        raise InputError(f"unknown model {name!r}.{hint} A model of your own needs its {spell('plugin')}.")
     return MODELS[name]

@@ -1,5 +1,6 @@
 """A stack of masked residual blocks of one hidden layer, on the fused kernels or on their reference."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -7,9 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from bnflow_cli.kernels import fused, reference
-from bnflow_cli.kernels.layout import Layout
+from bnflow_cli.kernels.backends import Fusable
+from bnflow_cli.kernels.layout import Layout, Unit
 from bnflow_cli.kernels.roots import Iteration
-from bnflow_cli.models.flow import Flow
+from bnflow_cli.models import masks
+from bnflow_cli.models.flow import Flow, or_empty
+from bnflow_cli.models.randomness import Stochastic
 from bnflow_cli.models.wiring import Wiring
 
 # Masked matrices are often block diagonal. Without noise, power iteration's vector dies out on all
@@ -17,15 +21,33 @@ from bnflow_cli.models.wiring import Wiring
 POWER_NOISE = 0.01
 INITIAL_SHARPNESS = 0.5
 OUTPUT_GAIN = 0.1  # a block starts near the identity
+DIAGONAL_LIMIT = 0.97
+USUAL_WIDTH = 100
+
+
+def graph_units(wiring: Wiring, width: int) -> list[Unit]:
+    """Return the hidden units of a block in which output i depends only on node i and its parents."""
+    sets = masks.block_sets(wiring, width)
+    units = []
+    for reads, outputs in zip(sets, masks.supersets(sets, masks.families(wiring)), strict=True):
+        owner = reads[0]
+        units.append(Unit(reads, (owner, *(node for node in outputs if node != owner))))
+    return units
+
+
+def diagonal_layout(generations: Sequence[Sequence[int]], units: list[Unit], context: int, activation: str) -> Layout:
+    """Return the layout of blocks that are bounded on their diagonal alone, and end in a scale for each node."""
+    return Layout(generations, units, context, activation, "diagonal", DIAGONAL_LIMIT, scaled=True)
 
 
 def initial_weights(layout: Layout, blocks: int) -> Tensor:
-    """Uniform, scaled by the number of unmasked inputs that each unit or output has."""
+    """Draw uniform weights, scaled by the number of unmasked inputs that each unit or output has."""
     t = layout.tables
-    split, unit = int(t.writes[0]), layout.unit_of_weight
+    incoming = slice(0, int(t.writes[0]))
+    outgoing = slice(int(t.writes[0]), t.hidden_bias)
     bounds = np.zeros(t.length, np.float32)
-    bounds[:split] = np.diff(t.reads)[unit[:split]] ** -0.5
-    bounds[split : t.hidden_bias] = OUTPUT_GAIN * np.bincount(t.node[split:])[t.node[split:]] ** -0.5
+    bounds[incoming] = np.diff(t.reads)[layout.unit_of_weight[incoming]] ** -0.5
+    bounds[outgoing] = OUTPUT_GAIN * np.bincount(t.node[outgoing])[t.node[outgoing]] ** -0.5
     bounds[t.hidden_bias : t.output_bias] = 1
     weights = (2 * torch.rand(blocks, t.length) - 1) * torch.from_numpy(bounds)
     if t.sharpness:
@@ -33,15 +55,17 @@ def initial_weights(layout: Layout, blocks: int) -> Tensor:
     return weights
 
 
-class ResidualStack(Flow):
-    """x <- s (x + W2 h(W1 [x, context] + b1) + b2) for each block; s is 1 unless the layout has a scale."""
+class ResidualStack(Flow, Fusable, Stochastic):
+    """Each block is x <- s (x + W2 h(W1 [x, context] + b1) + b2), where s is 1 unless the layout has a scale."""
 
+    kernel_on_cuda = True
     vectors: Tensor
     nudge: Tensor
 
     def __init__(self, wiring: Wiring, layout: Layout, blocks: int, backend: str) -> None:
         super().__init__(wiring)
-        self.layout, self.fused = layout, backend == "fused"
+        self.layout = layout
+        self.backend = backend
         self.inverses = ("newton", "banach", "exact") if layout.bound == "spectral" else ("newton", "exact")
         self.weights = nn.Parameter(initial_weights(layout, blocks))
         self.register_buffer("vectors", torch.zeros(blocks, 2, wiring.size))
@@ -50,32 +74,27 @@ class ResidualStack(Flow):
     def train(self, mode: bool = True) -> Self:
         """Outside training the spectral norms are exact. Each return to training draws new noise."""
         if mode:
-            self.nudge.normal_(std=POWER_NOISE)
+            self.nudge.normal_(std=POWER_NOISE, generator=self.generator)
         if self.training and not mode and self.layout.bound == "spectral":
             matrices = reference.matrices(self.layout, self.weights.detach())
             self.vectors.copy_(reference.top_singular_vectors(matrices[..., : self.wiring.size]))
         return super().train(mode)
 
-    def _operands(
-        self, x: Tensor, context: Tensor | None
-    ) -> tuple[Layout, Tensor, Tensor, Tensor | None, Tensor, Tensor]:
-        nudge = self.nudge if self.training else None
-        return (
-            self.layout,
-            self.weights,
-            self.vectors,
-            nudge,
-            x,
-            x.new_empty(len(x), 0) if context is None else context,
-        )
+    def _state(self) -> tuple[Layout, Tensor, Tensor, Tensor | None]:
+        return self.layout, self.weights, self.vectors, self.nudge if self.training else None
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        return (fused if self.fused else reference).residual_stack(*self._operands(x, context))
+        """Run x through every block."""
+        operations = fused if self.runs_fused(x) else reference
+        return operations.residual_stack(*self._state(), x, or_empty(context, x))
 
-    def vjp(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor, fused.Pullback] | None:
-        return fused.residual_stack_vjp(*self._operands(x, context)) if self.fused else None
+    def vjp(self, x: Tensor, context: Tensor | None = None) -> fused.Vjp | None:
+        """Return the kernels' values and pullback, where they run."""
+        return fused.residual_stack_vjp(*self._state(), x, or_empty(context, x)) if self.runs_fused(x) else None
 
     @torch.no_grad()
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
-        invert = (fused if self.fused else reference).residual_stack_inverse
-        return invert(self.layout, self.weights, self.vectors, y, y[:, :0] if context is None else context, iteration)
+        """Invert each block, from the last to the first."""
+        operations = fused if self.runs_fused(y) else reference
+        context = or_empty(context, y)
+        return operations.residual_stack_inverse(self.layout, self.weights, self.vectors, y, context, iteration)

@@ -1,55 +1,77 @@
-"""What is known of a run before it is trained. Nothing here imports torch."""
+"""What is known of a run before it is trained, and the two files that every run has. Nothing here imports torch."""
 
 import json
+import re
 import time
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property
+from pathlib import Path
 
-from bnflow_cli.store import runs as store
-from bnflow_cli.store.tables import TRAIN, csv_bytes, typed_table
-from bnflow_cli.training.dataset import Dataset
+from bnflow_cli.data.frames import csv_bytes, typed_table
+from bnflow_cli.store.metrics import TRAIN, Metrics
+from bnflow_cli.store.runs import FORMAT, Files
+from bnflow_cli.training.dataset import Dataset, short_hash
 from bnflow_cli.training.settings import Settings
+
+HASHES = ("code", "plugin", "graph_id", "data_id", "train_id")
+FOLDERS_WITHOUT_FIGURES = {"cli", "api", "benchmarks", "reports", "sweeps"}
+
+
+@cache
+def code_version() -> str:
+    """Return a hash of the source that decides a run's figures."""
+    package = Path(__file__).parents[1]
+    sources = [
+        path for path in package.rglob("*.py") if path.relative_to(package).parts[0] not in FOLDERS_WITHOUT_FIGURES
+    ]
+    return short_hash("".join(path.read_text(encoding="utf-8") for path in sorted(sources)).encode())
 
 
 @dataclass(frozen=True)
 class Planned:
+    """A fit that is ready to be made."""
+
     data: Dataset
     settings: Settings
 
     @cached_property
-    def identity(self) -> dict[str, Any]:
+    def hashes(self) -> dict[str, str]:
+        """The hashes that, with the settings, tell this run from every other."""
         return {
-            "code": store.code_version(),
+            "code": code_version(),
             "plugin": self.settings.entry.source_id(),
             "graph_id": self.data.graph_id,
             "data_id": self.data.data_id,
             "train_id": self.data.train_id,
-            "settings": self.settings.model_dump(),
         }
 
-    @property
+    @cached_property
     def name(self) -> str:
-        named = self.identity | {"test_id": self.data.test_id}
-        return store.run_name(self.data.spec.name, self.settings.model, self.settings.seed, named)
+        """The name of the run's folder, which is safe in a path whatever the graph is called."""
+        identity = json.dumps([self.hashes, asdict(self.settings), self.data.test_id], sort_keys=True)
+        words = (re.sub(r"[^A-Za-z0-9_-]+", "_", name) for name in (self.data.spec.name, self.settings.model))
+        safe = (word.strip("_-")[:40] or "unnamed" for word in words)
+        return "-".join([*safe, f"seed{self.settings.seed}", short_hash(identity.encode())])
 
     @property
-    def row(self) -> dict[str, Any]:
+    def row(self) -> Metrics:
+        """The part of the run's metrics that training does not change."""
         splits = self.data.splits
-        return self.settings.model_dump(include={"model", "task", "structure", "seed", "device"}) | {
+        return {name: getattr(self.settings, name) for name in ("model", "task", "structure", "seed", "device")} | {
             "graph": self.data.spec.name,
-            "n_train": len(splits.train),
+            "n_train": sum(map(len, splits.fitted)),
             "n_dropped": splits.n_dropped,
             "n_test": len(splits.test),
             "test_id": self.data.test_id,
             "backend": self.settings.options["backend"],
         }
 
-    def files(self, figures: dict[str, Any], error: str | None, record: dict[str, Any]) -> dict[str, bytes]:
-        """The two that every run has. run.json is saved last."""
-        row = self.row | figures | {"status": "failed" if error else "ok"}
-        whole = {"format": store.FORMAT, "created": time.time(), "error": error, **self.identity, **record}
-        return {
-            "metrics.csv": csv_bytes(typed_table([row], TRAIN).drop(columns="run")),
-            "run.json": json.dumps(whole, indent=1).encode(),
-        }
+
+def record_files(settings: Settings, metrics: Metrics, error: str | None, record: Mapping[str, object]) -> Files:
+    """Return metrics.csv and run.json, which is written last. `record` holds the hashes, and whatever else is known."""
+    whole = {"format": FORMAT, "created": time.time(), "error": error, "settings": asdict(settings), **record}
+    return {
+        "metrics.csv": csv_bytes(typed_table([metrics], TRAIN).drop(columns="run")),
+        "run.json": json.dumps(whole, indent=1).encode(),
+    }

@@ -1,115 +1,97 @@
 """Run folders on disk. docs/runs.md gives the format. Nothing here imports torch."""
 
 import csv
-import hashlib
 import json
 import os
-import re
 import shutil
-import time
-import uuid
+import tempfile
+import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from bnflow_cli.errors import InputError, RunFailed
+from bnflow_cli.files import PathLike, check_writable, write_files
+from bnflow_cli.options import spell
 
 FORMAT = 1
-_PROBE_BYTES = 2**20  # about a run's size
-_ABANDONED_AFTER = 24 * 3600  # seconds
-_NO_FIGURES = {"cli", "api", "benchmarks", "reports", "sweeps"}  # folders of source that cannot change a run
-PathLike = str | os.PathLike[str]
+USUAL_RUN_BYTES = 2**20
+# The files that describe a model, and that it does not need in order to work.
+ATTACHMENTS = ("history.csv", "report.safetensors", "latents.csv", "information.csv", "inversion-*.csv", "step-*.json")
+
+Files = dict[str, bytes]
 
 
 def runs_folder(results: PathLike | None = None) -> Path:
+    """Return the folder in which runs are stored."""
     return Path(results or os.environ.get("BNFLOW_RESULTS") or "results") / "runs"
 
 
-@cache
-def code_version() -> str:
-    """A hash of the source that decides a run's figures."""
-    package, digest = Path(__file__).parents[1], hashlib.sha256()
-    for path in sorted(package.rglob("*.py")):
-        if _NO_FIGURES.isdisjoint(path.relative_to(package).parts):
-            digest.update(path.read_text(encoding="utf-8").encode())
-    return digest.hexdigest()[:12]
-
-
-def run_name(graph: str, model: str, seed: int, identity: Any) -> str:
-    """Readable, and safe in a path whatever the names are."""
-    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
-    safe = (re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_-")[:40] or "unnamed" for name in (graph, model))
-    return "-".join([*safe, f"seed{seed}", digest])
-
-
-@contextmanager
-def _draft(parent: Path, files: Mapping[str, bytes]) -> Iterator[Path]:
-    """The files, complete on disk in a hidden folder from which they can be renamed."""
-    draft = parent / f".draft-{uuid.uuid4().hex}"
+def check_room(folder: Path) -> None:
+    """Refuse, before any training, a store that cannot take a run."""
     try:
-        draft.mkdir(parents=True)
-        for name, content in files.items():
-            with (draft / name).open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-        yield draft
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-def check_writable(folder: Path) -> None:
-    """Before training: is there room for a run? Drafts that a killed process left are cleared away first."""
-    try:
-        for draft in folder.glob(".draft-*"):
-            with suppress(FileNotFoundError):  # another command has just finished with it
-                if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER:
-                    shutil.rmtree(draft, ignore_errors=True)
-        with _draft(folder, {"probe": os.urandom(_PROBE_BYTES)}):
-            pass
-    except OSError as error:
-        raise InputError(
-            f"{folder}: cannot write there ({error.strerror}). Choose another folder with --results."
-        ) from None
-
-
-def save(folder: Path, files: Mapping[str, bytes]) -> None:
-    """A new folder appears by one rename. In one that exists, each file is replaced whole and the others stay."""
-    try:
-        with _draft(folder.parent, files) as draft:
-            try:
-                draft.rename(folder)
-            except OSError:
-                if not folder.is_dir():
-                    raise
-                for name in files:
-                    (draft / name).replace(folder / name)
-    except OSError as error:
-        raise RunFailed(f"{folder}: could not save ({error.strerror}).") from None
+        check_writable(str(folder), folder, USUAL_RUN_BYTES)
+    except InputError as error:
+        raise InputError(f"{error} Choose another folder with {spell('results')}.") from None
 
 
 @dataclass(frozen=True)
 class Run:
+    """A folder that holds one fitted model, or the record of a fit that failed."""
+
     folder: Path
+
+    @classmethod
+    def temporary(cls, files: Mapping[str, bytes]) -> "Run":
+        """Return a run of these files, whose folder goes when the run does."""
+        run = cls(Path(tempfile.mkdtemp(prefix="bnflow-")))
+        weakref.finalize(run, shutil.rmtree, run.folder, ignore_errors=True)
+        run.attach(files)
+        return run
+
+    def attach(self, files: Mapping[str, bytes]) -> None:
+        """Write files to the folder. Those that it has under other names stay."""
+        write_files(self.folder, files)
+
+    def replace(self, files: Mapping[str, bytes]) -> None:
+        """Make the folder hold this run, and no study of an earlier one. Refuse a folder of other things."""
+        if self.folder.is_dir() and any(self.folder.iterdir()) and not (self.folder / "run.json").is_file():
+            raise InputError(f"{self.folder}: the folder holds other files, which might be lost. Choose a new one.")
+        self.attach(files)
+        for name in set(self.attachment_names()) - files.keys():
+            (self.folder / name).unlink()
+
+    def attachment_names(self) -> list[str]:
+        """Return the names of the files that the model does not need."""
+        return [path.name for pattern in ATTACHMENTS for path in self.folder.glob(pattern)]
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
-        """Whatever goes wrong while a file is read or used is reported as damage to it."""
+        """Yield a file's path. Whatever goes wrong while it is read or used is reported as damage to it."""
         try:
             yield self.folder / name
         except InputError:
             raise
         except Exception as error:
-            cause = (
-                error.strerror if isinstance(error, OSError) and error.strerror else f"{type(error).__name__}: {error}"
-            )
+            cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
             raise InputError(f"{self.folder}: the run is damaged ({name}: {cause:.120}).") from None
+
+    def read(self, name: str) -> bytes:
+        """Return a file's content."""
+        with self.reading(name) as path:
+            return path.read_bytes()
+
+    def table(self, name: str) -> list[dict[str, str]]:
+        """Return the rows of a CSV file."""
+        with self.reading(name) as path, path.open(encoding="utf-8", newline="") as file:
+            return list(csv.DictReader(file, strict=True))
 
     @cached_property
     def record(self) -> dict[str, Any]:
+        """The content of run.json."""
         if not self.folder.is_dir():
             raise InputError(f"{self.folder}: no such run folder.")
         with self.reading("run.json") as path:
@@ -119,27 +101,26 @@ class Run:
                     f"{self.folder}: the run has format {record['format']}, and this bnflow reads up to "
                     f"format {FORMAT}. Upgrade bnflow."
                 )
-            return {key: record[key] for key in ("created", "code", "data_id", "graph_id", "settings")} | record
-
-    def table(self, name: str) -> list[dict[str, str]]:
-        with self.reading(name) as path, path.open(encoding="utf-8", newline="") as file:
-            return list(csv.DictReader(file, strict=True))
+            required = {key: record[key] for key in ("created", "code", "data_id", "graph_id", "settings")}
+            return required | record
 
     @cached_property
     def metrics(self) -> dict[str, str]:
+        """The row of metrics.csv, as text."""
         with self.reading("metrics.csv"):
             (row,) = self.table("metrics.csv")
             if None in row.values() or row["status"] not in ("ok", "failed"):
                 raise ValueError("the row is cut short")
             return row
 
-    def require_ok(self) -> "Run":
+    def require_ok(self) -> None:
+        """Refuse a run whose fit failed."""
         if self.record.get("error"):
             raise RunFailed(f"{self.folder}: this run failed: {self.record['error']}")
-        return self
 
 
 def all_runs(results: PathLike | None = None) -> list[Run]:
+    """Return every run in the store."""
     folder = runs_folder(results)
     found = [Run(path) for path in sorted(folder.glob("[!.]*")) if path.is_dir()]
     if not found:
@@ -148,8 +129,9 @@ def all_runs(results: PathLike | None = None) -> list[Run]:
 
 
 def latest_run(results: PathLike | None = None) -> Run:
+    """Return the newest run. A damaged one still counts, so that an older one is never served in its place."""
+
     def created(run: Run) -> float:
-        # A damaged run still counts, so that an older one is never served in its place.
         try:
             return float(run.record["created"])
         except InputError:
@@ -159,8 +141,9 @@ def latest_run(results: PathLike | None = None) -> Run:
 
 
 def find_run(name: PathLike, results: PathLike | None = None) -> Run:
-    """A folder's path, the name of a folder in the store, or `latest`."""
+    """Return the run that a folder's path, the name of a folder in the store, or "latest" stands for."""
     if name == "latest":
         return latest_run(results)
     stored = runs_folder(results) / name
+    # Path.is_dir would raise on a name that is too long.
     return Run(stored if not os.path.isdir(name) and os.path.isdir(stored) else Path(name))  # noqa: PTH112

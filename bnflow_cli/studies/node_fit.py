@@ -1,54 +1,58 @@
-"""Where in the graph a flow fits badly. If a node is modelled well, its noise follows the base distribution and
-is independent of every node that is not its descendant."""
+"""Where in the graph a flow fits badly.
 
-from typing import Any
+If a node is modelled well, its noise follows the base distribution, and is independent of every node that is not
+its descendant.
+"""
 
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from bnflow_cli.data.batch import Batch
+from bnflow_cli.data.kinds.base import Floats
 from bnflow_cli.graph.dag import Dag
-from bnflow_cli.training.density import Density
-from bnflow_cli.training.loop import seeded
+from bnflow_cli.models.randomness import new_generator
+from bnflow_cli.training.objectives.density import Density
 
 BASE_DRAWS = 20_000
+SUSPECT_ERRORS = 4  # so that among many pairs chance seldom names a suspect
 
 
-def _standard_ranks(values: Any) -> Any:
-    ranks = pd.DataFrame(values).rank().to_numpy()
+def _standard_ranks(values: Tensor) -> Floats:
+    ranks = pd.DataFrame(values.numpy()).rank().to_numpy()
     centred = ranks - ranks.mean(0)
     return centred / np.maximum(np.sqrt(np.square(centred).sum(0)), 1e-12)
 
 
-def _may_be_parent(dag: Dag) -> Any:
-    """[node, other]: an edge from the other would be new, and make no cycle."""
-    index = {node: k for k, node in enumerate(dag.nodes)}
-    below = np.eye(len(index), dtype=bool)
-    for node in reversed(dag.order):
-        below[index[node]] |= below[[index[child] for child in dag.children[node]]].any(0)
-    for parent, child in dag.edges:
-        below[index[child], index[parent]] = True
-    return ~below
+def _possible_parents(dag: Dag) -> NDArray[np.bool_]:
+    """Mark each [node, other] for which an edge from the other would be new, and would make no cycle."""
+    place = {node: k for k, node in enumerate(dag.nodes)}
+    possible = np.ones((len(place), len(place)), dtype=bool)
+    for node, parents in dag.parents.items():
+        possible[place[node], [place[other] for other in (node, *parents, *dag.descendants([node]))]] = False
+    return possible
 
 
-def diagnose(model: Density, dag: Dag, rows: Tensor, exact_levels: Any) -> pd.DataFrame:
-    """`ks` is the largest gap between the noise's distribution and the base's. `correlation` is the noise's
-    strongest rank correlation with a node that could be a parent and is not, which `suspect` names."""
-    noise, device = model.evaluate(lambda chunk: model.flow(chunk)[0], rows), model.trainable[0].device
-    with seeded(0, device):
-        base = model.flow.base.sample(BASE_DRAWS, rows.shape[1], None, device).cpu().double()
+def _ks_distances(density: Density, noise: Tensor) -> Floats:
+    rows, size = noise.shape
+    base = density.flow.base.sample(BASE_DRAWS, size, new_generator(0, density.device), density.device).cpu().double()
     below = torch.searchsorted(base.T.sort().values.contiguous(), noise.T.sort().values.contiguous()) / BASE_DRAWS
-    ks = (below - (torch.arange(len(rows)) + 0.5) / len(rows)).abs().amax(1).numpy() + 0.5 / len(rows)
-    correlations = _standard_ranks(noise.numpy()).T @ _standard_ranks(rows.numpy()) * _may_be_parent(dag)
+    return (below - (torch.arange(rows) + 0.5) / rows).abs().amax(1).numpy() + 0.5 / rows
+
+
+def diagnose(density: Density, dag: Dag, rows: Tensor, has_exact_levels: NDArray[np.bool_]) -> pd.DataFrame:
+    """Return `ks`, `correlation` and `suspect` for each node. docs/commands.md says what they are."""
+    noise = density.evaluate(lambda batch, _: density.flow(batch.values)[0], Batch(rows))
+    correlations = _standard_ranks(noise).T @ _standard_ranks(rows) * _possible_parents(dag)
     strongest = np.abs(correlations).argmax(1)
     correlation = correlations[np.arange(len(strongest)), strongest]
-    # Four standard errors, so that among many pairs chance seldom names a suspect.
-    clear = np.abs(correlation) * np.sqrt(len(rows)) > 4
+    beyond_chance = np.abs(correlation) * np.sqrt(len(rows)) > SUSPECT_ERRORS
     return pd.DataFrame(
         {
-            "ks": np.where(exact_levels, np.nan, ks),
+            "ks": np.where(has_exact_levels, np.nan, _ks_distances(density, noise)),
             "correlation": correlation,
-            "suspect": [dag.nodes[k] if named else None for k, named in zip(strongest, clear, strict=True)],
+            "suspect": [dag.nodes[k] if named else None for k, named in zip(strongest, beyond_chance, strict=True)],
         }
     )

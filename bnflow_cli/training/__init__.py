@@ -1,1 +1,1 @@
-"""What is minimised, and the one loop that minimises it."""
+"""What a fit is asked to do, the losses that it minimises, and the one loop that minimises them."""

@@ -6,32 +6,48 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Generator
 
+from bnflow_cli.data.batch import Batch
 from bnflow_cli.errors import RunFailed
+from bnflow_cli.models.randomness import draw_from, new_generator
+from bnflow_cli.options import spell
 from bnflow_cli.progress import progress
-from bnflow_cli.training.objective import Objective
 from bnflow_cli.training.schedules import Schedule
-from bnflow_cli.training.update import Update, for_device
+from bnflow_cli.training.update import Captured, Trainable, Update, for_device
 
 # Below this batch size, torch's threads cost more than they give.
 SMALLEST_THREADED_BATCH = 1_000
+PROBE_ROWS = 1_000
+
+
+class Epoch(NamedTuple):
+    """A row of the learning curve."""
+
+    epoch: int
+    seconds: float
+    lr: float
+    train_loss: float
+    val_loss: float
 
 
 @dataclass
 class History:
-    """Filled in as training goes, so that a run that fails still has one."""
+    """It is filled in as training goes, so that a fit that fails still has one."""
 
-    epochs: list[dict[str, float]] = field(default_factory=list)
+    epochs: list[Epoch] = field(default_factory=list)
     updates: int = 0
     skipped: int = 0
     seconds: float = 0.0
+    best_epoch: int = 0  # counted from 0
 
 
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
+    """Let torch use so many threads for a while."""
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
@@ -40,94 +56,100 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-@contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch for a while, and leave the caller's random numbers as they were."""
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-        torch.default_generator.manual_seed(seed)
-        if device.type == "cuda":
-            torch.cuda.manual_seed(seed)
-        yield
+def mean_loss(model: Trainable, batch: Batch) -> float:
+    """Return the mean loss. One that draws random numbers draws the same ones each time, so that epochs compare."""
+    return model.evaluate(model.row_losses, batch, new_generator(0, model.device)).mean().item()
 
 
-def mean_loss(objective: Objective, rows: Tensor) -> float:
-    """A loss that draws random numbers draws the same ones each time, so that epochs compare."""
-    with seeded(0, rows.device):
-        return objective.evaluate(objective.loss, rows).mean().item()
+@dataclass
+class Trainer:
+    """Trains one model, once."""
 
+    model: Trainable
+    schedule: Schedule
+    batch_size: int
+    weight_decay: float = 0.0
+    generator: Generator | None = None
+    history: History = field(default_factory=History)
+    label: str = "training"
 
-def with_cell_noise(rows: Tensor, cell_widths: Tensor | None) -> Tensor:
-    """Spread each discrete value over its cell."""
-    return rows if cell_widths is None else rows + (torch.rand_like(rows) - 0.5) * cell_widths
+    def run(self, train: Batch, valid: Batch | None) -> None:
+        """Train, and leave the weights that were best on `valid` or, without it, the last ones."""
+        threads = 1 if self.batch_size < SMALLEST_THREADED_BATCH else torch.get_num_threads()
+        probe = train[:: math.ceil(len(train) / PROBE_ROWS)]
+        first_rate = self.schedule.rate
+        draw_from(self.model, self.generator)
+        try:
+            with torch_threads(threads):
+                untrained_loss = mean_loss(self.model, probe)
+                self._run_epochs(train, valid)
+                # Adam's first few steps overshoot at any sound rate.
+                slack = train.values.shape[1] * (1 if self.history.updates >= 20 else 1000)
+                if not mean_loss(self.model, probe) < untrained_loss + slack:
+                    raise _Diverged("it ended far worse than it began")
+        except _Diverged as sign:
+            raise RunFailed(
+                f"training diverged: {sign}. Try a lower {spell('lr')} than {first_rate:g}; with {spell('raw')}, "
+                "leave that out so that the columns are scaled."
+            ) from None
+        finally:
+            draw_from(self.model, None)
 
+    def _run_epochs(self, train: Batch, valid: Batch | None) -> None:
+        model = self.model
+        update = Update(model, self.weight_decay, model.decay(len(train)), self.generator)
+        warmup = model.begin_warmup(math.ceil(len(train) / self.batch_size), self.schedule.epochs)
+        best_loss = math.inf
+        best_state = None
+        self.history.best_epoch = warmup - 1
+        with progress(self.label, self.schedule.epochs) as advance:
+            for epoch in itertools.islice(itertools.count(), self.schedule.epochs):
+                if epoch == warmup:
+                    model.end_warmup()
+                if epoch in (0, warmup):  # a captured update would go on with the warm-up's loss
+                    make_update = for_device(update)
+                valid_loss = self._run_epoch(epoch, update, make_update, train, valid)
+                advance(note="" if valid is None else f"validation loss {valid_loss:.3f}")
+                if epoch < warmup or valid is None:
+                    continue
+                if valid_loss < best_loss:
+                    best_loss = valid_loss
+                    best_state = {name: value.clone() for name, value in model.state_dict().items()}
+                    self.history.best_epoch = epoch
+                if not self.schedule.goes_on(epoch - self.history.best_epoch):
+                    break
+        if best_state is not None:
+            model.load_state_dict(best_state)
+        elif valid is not None:
+            raise _Diverged("the validation loss was never finite")
 
-def fit(
-    objective: Objective,
-    train: Tensor,
-    valid: Tensor,
-    cell_widths: Tensor | None,
-    schedule: Schedule,
-    batch_size: int,
-    weight_decay: float,
-    history: History,
-    label: str = "training",
-) -> None:
-    """Train, and leave the weights that were best on `valid`. Discrete columns get fresh noise each epoch."""
-    update = Update(objective, weight_decay, objective.decay(len(train)))
-    step, warmup = for_device(update), objective.begin_warmup(math.ceil(len(train) / batch_size), schedule.epochs)
-    threads = 1 if batch_size < SMALLEST_THREADED_BATCH else torch.get_num_threads()
-    probe, start_rate = train[:: math.ceil(len(train) / 1000)], schedule.rate
-    with torch_threads(threads), progress(label, schedule.epochs) as advance:
-        untrained_loss = mean_loss(objective, probe)
-        best_loss, best_epoch, best_state = math.inf, warmup - 1, None
+    def _run_epoch(
+        self, epoch: int, update: Update, make_update: Update | Captured, train: Batch, valid: Batch | None
+    ) -> float:
+        """Make one pass over the training rows, record it, and return the validation loss."""
+        history = self.history
         started = time.perf_counter()
-        for epoch in itertools.islice(itertools.count(), schedule.epochs):
-            if warmup and epoch == warmup:
-                objective.end_warmup()
-                step = for_device(update)
-            rows = objective.epoch_rows(with_cell_noise(train, cell_widths))
-            batches = rows[torch.randperm(len(rows), device=rows.device)].split(batch_size)
-            rates = schedule.rates(epoch, len(batches))
-            objective.train()
-            for batch, rate in zip(batches, train.new_tensor(rates), strict=True):
-                step(batch, rate)
-            skipped = history.updates + len(batches) - history.skipped - int(update.adam.taken)
-            train_loss = update.adam.loss_sum.item() / max(1, len(batches) - skipped)
-            update.adam.loss_sum.zero_()
-            valid_loss = mean_loss(objective, valid)
-            history.updates += len(batches)
-            history.skipped += skipped
-            history.seconds = time.perf_counter() - started
-            history.epochs.append(
-                {
-                    "epoch": epoch + 1,
-                    "seconds": history.seconds,
-                    "lr": rates[0],
-                    "train_loss": train_loss,
-                    "val_loss": valid_loss,
-                }
-            )
-            advance(note=f"validation loss {valid_loss:.3f}")
-            if history.skipped > max(10, history.updates / 2):
-                raise _diverged(f"{history.skipped} of {history.updates} updates were not finite", start_rate)
-            if epoch < warmup:
-                continue
-            if valid_loss < best_loss:
-                best_loss, best_epoch = valid_loss, epoch
-                best_state = {name: value.clone() for name, value in objective.state_dict().items()}
-            if not schedule.goes_on(epoch - best_epoch):
-                break
-        if best_state is None:
-            raise _diverged("the validation loss was never finite", start_rate)
-        objective.load_state_dict(best_state)
-        # Adam's first few steps overshoot at any sound rate.
-        slack = train.shape[1] * (1 if history.updates >= 20 else 1000)
-        if not mean_loss(objective, probe) < untrained_loss + slack:
-            raise _diverged("it ended far worse than it began", start_rate)
+        taken_before = int(update.adam.taken)
+        rows = self.model.epoch_batch(train, self.generator)
+        shuffled = rows[torch.randperm(len(rows), generator=self.generator, device=rows.values.device)]
+        batches = shuffled.split(self.batch_size)
+        rates = self.schedule.rates(epoch, len(batches))
+        self.model.train()
+        for batch, rate in zip(batches, train.values.new_tensor(rates), strict=True):
+            make_update(batch, rate)
+        taken = int(update.adam.taken) - taken_before
+        train_loss = update.adam.loss_sum.item() / max(1, taken)
+        update.adam.loss_sum.zero_()
+        self.model.eval()
+        valid_loss = math.nan if valid is None else mean_loss(self.model, valid)
+        history.updates += len(batches)
+        history.skipped += len(batches) - taken
+        history.seconds += time.perf_counter() - started
+        history.epochs.append(Epoch(len(history.epochs) + 1, history.seconds, rates[0], train_loss, valid_loss))
+        if history.skipped > max(10, history.updates / 2):
+            raise _Diverged(f"{history.skipped} of {history.updates} updates were not finite")
+        return valid_loss
 
 
-def _diverged(sign: str, rate: float) -> RunFailed:
-    return RunFailed(
-        f"training diverged: {sign}. Try a lower --lr than {rate:g}; with --raw, leave that out so that "
-        "the columns are scaled."
-    )
+class _Diverged(Exception):
+    """Its message is the sign by which the divergence showed."""

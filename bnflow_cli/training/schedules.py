@@ -1,73 +1,74 @@
 """The learning rate of each update, and when to stop."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 # By default the cosine schedule makes the model's number of updates, within these numbers of epochs.
-FEWEST_EPOCHS, MOST_EPOCHS = 5, 1_000
+FEWEST_EPOCHS = 5
+MOST_EPOCHS = 1_000
 PLATEAU_PATIENCE = 10
 LOWEST_RATE = 1e-6
 
 
+def usual_epochs(updates: int, updates_per_epoch: int) -> int:
+    """Return the length of a cosine schedule of about so many updates."""
+    return min(max(math.ceil(updates / updates_per_epoch), FEWEST_EPOCHS), MOST_EPOCHS)
+
+
 @dataclass
-class Cosine:
-    """Falls from `rate` to 0 over `epochs`. With `patience`, stops after that many epochs without gain."""
+class Schedule(ABC):
+    """A schedule starts from `rate`, or rises to it over the first `ramp` updates, and lasts at most `epochs`."""
 
     rate: float
-    epochs: int
+    epochs: int | None
     patience: int | None = None
+    ramp: int = 0
+
+    @abstractmethod
+    def shares(self, epochs_done: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the share of `rate` that serves at each of these points."""
+
+    @abstractmethod
+    def goes_on(self, epochs_since_best: int) -> bool:
+        """Take note of an epoch's end, and say whether another follows."""
 
     def rates(self, epoch: int, updates: int) -> NDArray[np.float64]:
-        done = (epoch + np.arange(updates) / updates) / self.epochs
-        return self.rate * (1 + np.cos(np.pi * done)) / 2
+        """Return the rate of each of an epoch's updates."""
+        rates = self.rate * self.shares(epoch + np.arange(updates) / updates)
+        made = epoch * updates + np.arange(1, updates + 1)
+        return rates * np.minimum(1, made / self.ramp) if self.ramp else rates
+
+
+@dataclass
+class Cosine(Schedule):
+    """The rate falls to 0 over the epochs."""
+
+    epochs: int
+
+    def shares(self, epochs_done: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Follow half a period of the cosine."""
+        return (1 + np.cos(np.pi * (epochs_done / self.epochs))) / 2
 
     def goes_on(self, epochs_since_best: int) -> bool:
+        """Stop after `patience` epochs without gain, if it is set."""
         return self.patience is None or epochs_since_best < self.patience
 
 
 @dataclass
-class Plateau:
-    """The paper's: a tenth of the rate after each `patience` epochs without gain, until it is 1e-6."""
+class Plateau(Schedule):
+    """The paper's schedule, in which the rate is cut tenfold after each `patience` epochs without gain."""
 
-    rate: float
-    epochs: int | None
-    patience: int
-
-    def rates(self, epoch: int, updates: int) -> NDArray[np.float64]:
-        return np.full(updates, self.rate)
+    def shares(self, epochs_done: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Keep the rate as it stands."""
+        return np.ones_like(epochs_done)
 
     def goes_on(self, epochs_since_best: int) -> bool:
-        if epochs_since_best and epochs_since_best % self.patience == 0:
-            self.rate /= 10
-            return self.rate > LOWEST_RATE * 1.001
-        return True
-
-
-@dataclass
-class Ramped:
-    """Another schedule, whose rate rises from 0 over the first `updates`."""
-
-    schedule: Cosine | Plateau
-    updates: int
-
-    def __post_init__(self) -> None:
-        self.rate, self.epochs, self.goes_on = self.schedule.rate, self.schedule.epochs, self.schedule.goes_on
-
-    def rates(self, epoch: int, updates: int) -> NDArray[np.float64]:
-        made = epoch * updates + np.arange(1, updates + 1)
-        return self.schedule.rates(epoch, updates) * np.minimum(1, made / self.updates)
-
-
-Schedule = Cosine | Plateau | Ramped
-
-
-def make_schedule(
-    name: str, rate: float, epochs: int | None, patience: int | None, updates_per_epoch: int, usual_updates: int
-) -> Cosine | Plateau:
-    if name == "plateau":
-        return Plateau(rate, epochs, patience or PLATEAU_PATIENCE)
-    usual = min(max(math.ceil(usual_updates / updates_per_epoch), FEWEST_EPOCHS), MOST_EPOCHS)
-    return Cosine(rate, epochs or usual, patience)
+        """Cut the rate when that is due, and stop once it is at its lowest."""
+        if not epochs_since_best or epochs_since_best % (self.patience or PLATEAU_PATIENCE):
+            return True
+        self.rate /= 10
+        return self.rate > LOWEST_RATE * 1.001

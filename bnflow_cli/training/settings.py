@@ -1,101 +1,128 @@
-"""The settings of one run, checked. `train`'s options and the library's keywords both end here."""
+"""The settings of one fit, checked. Nothing here imports torch."""
 
-import re
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-
-from bnflow_cli.discovery.methods import given_penalties
 from bnflow_cli.errors import InputError, did_you_mean
 from bnflow_cli.graph.variants import STRUCTURES
-from bnflow_cli.models.entry import FLAGS, Model
+from bnflow_cli.models.devices import check_device_name
+from bnflow_cli.models.entry import KEYWORD_OPTIONS, Model, Option, Options
 from bnflow_cli.models.registry import find_model
 from bnflow_cli.options import spell
 
-Count = Annotated[int, Field(ge=1, le=10**9)]
 # Only a model that is trained by updates uses these.
-LOOP_OPTIONS = ("schedule", "epochs", "patience", "batch_size", "lr", "weight_decay")
+LOOP_OPTIONS = ("schedule", "epochs", "patience", "batch_size", "lr", "ramp", "weight_decay")
+TWICE_THE_NODES = "2G"
+
+_COUNT = Option(None, high=10**9)
+_UPDATES = Option(None, low=0, high=10**9)
+_SWITCH = Option(None, kind=bool)
+_SEED = Option(None, low=0, high=2**32 - 1)
+# How each setting that a user can give is read.
+RULES = {
+    "task": Option(None, choices=("density", "inference")),
+    "structure": Option(None, choices=STRUCTURES),
+    "split_seed": _SEED,
+    "train_size": Option(None, low=2, high=10**8),
+    "all_rows": _SWITCH,
+    "raw": _SWITCH,
+    "schedule": Option(None, choices=("cosine", "plateau")),
+    "epochs": _COUNT,
+    "patience": _COUNT,
+    "batch_size": _COUNT,
+    "lr": Option(None, kind=float, low=1e-30),
+    "ramp": _UPDATES,
+    "tempering": _UPDATES,
+    "weight_decay": Option(None, kind=float, low=0),
+    "seed": _SEED,
+    "device": Option(None, kind=str),
+}
 
 
-class Learning(BaseModel):
-    """How a recipe's run learns the graph that it then follows."""
+@dataclass(frozen=True)
+class Learning:
+    """How a graph is learned from the rows. None leaves the choice to the method."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    learn: str
+    learn: str  # the method
     min_gain: float | None = None
     max_parents: int | None = None
     l1: float | None = None
     normalizer: str | None = None
-    effort: Annotated[float, Field(gt=0, le=1)] = 1.0  # the share of the poster method's updates
+    effort: float = 1.0  # the share of the poster method's updates
 
 
-class Settings(BaseModel):
-    """Everything but the graph and the data. None leaves the choice to the model or the schedule."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+@dataclass(frozen=True)
+class Settings:
+    """Everything about a fit but its graph and its data. None leaves the choice to the model or the schedule."""
 
     model: str
-    task: Literal["density", "inference"] = "density"
+    task: str = "density"
     structure: str = "true"
-    options: dict[str, Any] = {}  # the model's own, with `backend`
-    split_seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    train_size: Annotated[int, Field(le=10**8)] | Literal["2G"] | None = None
+    options: Options = field(default_factory=dict)  # the model's own, with `backend`
+    split_seed: int = 0
+    train_size: int | str | None = None
+    all_rows: bool = False
     raw: bool = False
-    schedule: Literal["cosine", "plateau"] = "cosine"
-    epochs: Count | None = None
-    patience: Count | None = None
-    batch_size: Count = 100
-    lr: Annotated[float, Field(gt=0)] = 0.01
-    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    schedule: str = "cosine"
+    epochs: int | None = None
+    patience: int | None = None
+    batch_size: int = 100
+    lr: float = 0.01
+    ramp: int | None = None  # the first updates, over which the rate rises from 0
+    tempering: int | None = None  # the first updates of inference, which aim at a softer target
+    weight_decay: float = 0.0
     seed: int = 0
     device: str = "cpu"
     learning: Learning | None = None
 
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Settings":
+        """Read the settings that a run stored."""
+        values = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
+        if values.get("learning"):
+            values["learning"] = Learning(**values["learning"])
+        return cls(**values)
+
     @property
     def entry(self) -> Model:
+        """The model's entry in the registry."""
         return find_model(self.model)
 
 
-def check_device_name(device: str) -> None:
-    if not re.fullmatch(r"cpu|cuda(:\d{1,2})?", device):
-        raise InputError(f"--device: expected cpu, cuda or cuda:N, not {device!r}.")
-
-
-def make_settings(model: str, own: dict[str, Any], given: dict[str, Any]) -> Settings:
-    """`own` holds what --set gave; `given` holds the other options, with None for one left out."""
+def make_settings(
+    model: str, options: Mapping[str, object] | None, given: Mapping[str, object], learning: Learning | None = None
+) -> Settings:
+    """Check the model's own `options`, and the other keywords of `train`, in which None means left out."""
     entry = find_model(model)
     given = {name: value for name, value in given.items() if value is not None}
-    own = own | {name: given.pop(name) for name in FLAGS if name in given}
-    backend = given.pop("backend", None)
-    if backend not in (None, "fused", "reference"):
-        raise InputError(f"--backend: expected fused or reference, not {backend!r}.")
-    for name in given:
-        if name not in Settings.model_fields:
-            raise InputError(f"unknown option {name!r}.{did_you_mean(name, [*Settings.model_fields, *FLAGS])}")
+    options = {**(options or {}), **{name: given.pop(name) for name in KEYWORD_OPTIONS if name in given}}
+    values: Options = {"lr": entry.rate, "options": entry.resolve(options, given.pop("backend", None))}
+    for name, value in given.items():
+        if name not in RULES:
+            raise InputError(f"unknown option {name!r}.{did_you_mean(name, [*RULES, *KEYWORD_OPTIONS])}")
         if name in LOOP_OPTIONS and not entry.updates:
             raise InputError(f"{spell(name)}: the model {model} is fitted in closed form, and does not use it.")
-    given.setdefault("lr", entry.rate)
-    try:
-        settings = Settings(model=model, options=entry.resolve(own, backend), **given)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        expected = problem["msg"].removeprefix("Input ")
-        raise InputError(
-            f"{spell(problem['loc'][problem['loc'][0] == 'learning'])}: {problem['input']!r} {expected}."
-        ) from None
-    if settings.task not in entry.tasks:
-        raise InputError(f"--task {settings.task}: the model {model} serves only {' and '.join(entry.tasks)}.")
-    if settings.structure not in STRUCTURES:
-        raise InputError(
-            f"--structure: unknown value {settings.structure!r}.{did_you_mean(settings.structure, STRUCTURES)}"
-        )
-    if settings.structure != "true" and not entry.follows_graph:
-        raise InputError(f"--structure: the model {model} does not use the graph's edges.")
-    check_device_name(settings.device)
-    if settings.learning:
-        if settings.structure != "true" or settings.task != "density" or entry.latent or not entry.follows_graph:
-            raise InputError("structure: a learned graph serves only a graphical flow, for density.")
-        given_penalties(settings.learning.learn, settings.learning.model_dump(exclude={"learn", "effort"}))
-        return settings.model_copy(update={"structure": "learned"})
+        by_nodes = name == "train_size" and value == TWICE_THE_NODES
+        values[name] = value if by_nodes else RULES[name].parse(value, spell(name))
+    if learning:
+        values["structure"] = "learned"
+    settings = Settings(model, learning=learning, **values)
+    _check_together(settings)
     return settings
+
+
+def _check_together(settings: Settings) -> None:
+    entry = settings.entry
+    check_device_name(settings.device)
+    if settings.task not in entry.tasks:
+        tasks = " and ".join(entry.tasks)
+        raise InputError(f"{spell('task', settings.task)}: the model {entry.name} serves only {tasks}.")
+    if settings.learning and (settings.task != "density" or entry.latent or not entry.follows_graph):
+        raise InputError("structure: a learned graph serves only a graphical flow, for density.")
+    if settings.structure != "true" and not entry.follows_graph:
+        raise InputError(f"{spell('structure')}: the model {entry.name} does not use the graph's edges.")
+    if settings.tempering is not None and settings.task != "inference":
+        raise InputError(f"{spell('tempering')}: only {spell('task', 'inference')} uses it.")
+    if settings.all_rows and settings.train_size is not None:
+        raise InputError(f"{spell('train_size')} leaves rows out, so it does not go with {spell('all_rows')}.")

@@ -12,32 +12,27 @@ positive scale per node.
     True
 """
 
-from collections.abc import Sequence
-
-from bnflow_cli.kernels.layout import Layout, Unit
+from bnflow_cli.kernels.layout import Layout
 from bnflow_cli.models.bases import StudentT
-from bnflow_cli.models.budget import Options, choose_size
-from bnflow_cli.models.families.grf import WIDTH, graph_units
-from bnflow_cli.models.stack import ResidualStack
+from bnflow_cli.models.budget import choose_size
+from bnflow_cli.models.entry import Options
+from bnflow_cli.models.stack import USUAL_WIDTH, ResidualStack, diagonal_layout, graph_units
 from bnflow_cli.models.wiring import Wiring
 
-DIAGONAL_LIMIT = 0.97
 
+def build_stack(wiring: Wiring, options: Options) -> ResidualStack:
+    """Build the blocks, on a normal base."""
 
-def plus_layout(generations: Sequence[Sequence[int]], units: Sequence[Unit], context: int, activation: str) -> Layout:
-    return Layout(generations, units, context, activation, "diagonal", DIAGONAL_LIMIT, scaled=True)
-
-
-def plus_stack(wiring: Wiring, options: Options) -> ResidualStack:
     def layout(width: int) -> Layout:
-        return plus_layout(wiring.generations, graph_units(wiring, width), wiring.context, options["activation"])
+        return diagonal_layout(wiring.generations, graph_units(wiring, width), wiring.context, options["activation"])
 
-    blocks, width = choose_size(options, wiring, lambda width: layout(width).tables.length, WIDTH)
+    blocks, width = choose_size(options, wiring, lambda width: layout(width).tables.length, USUAL_WIDTH)
     return ResidualStack(wiring, layout(width), blocks, options["backend"])
 
 
 def build(wiring: Wiring, options: Options) -> ResidualStack:
-    flow = plus_stack(wiring, options)
+    """Build `grf-plus`."""
+    flow = build_stack(wiring, options)
     if not wiring.context:  # heavy tails guard against far-out rows, which a posterior's own noise never has
         flow.base = StudentT()
     return flow

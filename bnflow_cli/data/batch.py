@@ -1,0 +1,80 @@
+"""Rows as a model sees them. This is the only file of the folder that imports torch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import repeat
+
+import torch
+from torch import Tensor
+
+
+@dataclass(slots=True)
+class Batch:
+    """Rows in the model's units, for training, scoring and queries alike. Each field is [rows, columns].
+
+    Attributes:
+        values: Each cell's value, or NaN where it is unknown.
+        weights: How much each cell's own term of the log-density counts. A node that was set from outside has
+            weight 0, and its children read it as usual. None counts every cell once.
+        low: The least that each cell's true value can be. None says that there is no interval.
+        high: The most that it can be.
+    """
+
+    values: Tensor
+    weights: Tensor | None = None
+    low: Tensor | None = None
+    high: Tensor | None = None
+
+    @classmethod
+    def of_cells(cls, centres: Tensor, widths: Tensor) -> "Batch":
+        """Return rows in which each value stands for an interval of its column's width."""
+        if not widths.any():
+            return cls(centres)
+        return cls(centres, None, centres - widths / 2, centres + widths / 2)
+
+    def __len__(self) -> int:
+        return self.values.shape[0]
+
+    def __getitem__(self, rows: slice | Tensor) -> "Batch":
+        return self.map(lambda field: field[rows])
+
+    @property
+    def fields(self) -> tuple[Tensor | None, ...]:
+        """The four fields, in order."""
+        return self.values, self.weights, self.low, self.high
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
+        """Apply a function to each field that is present."""
+        if self.weights is None and self.low is None:
+            return Batch(function(self.values))
+        return Batch(function(self.values), *(None if field is None else function(field) for field in self.fields[1:]))
+
+    def split(self, rows: int) -> list["Batch"]:
+        """Cut the batch into pieces of at most so many rows."""
+        others = (repeat(None) if field is None else field.split(rows) for field in self.fields[1:])
+        return list(map(Batch, self.values.split(rows), *others))
+
+    def repeat(self, copies: int) -> "Batch":
+        """Return so many copies of the batch, one after another."""
+        return self if copies == 1 else self.map(lambda field: field.repeat(copies, 1))
+
+    def dequantised(self, generator: torch.Generator | None) -> "Batch":
+        """Return the batch with each value drawn uniformly from its interval."""
+        if self.low is None or self.high is None:
+            return self
+        shares = torch.rand(self.values.shape, generator=generator, device=self.values.device)
+        return replace(self, values=torch.lerp(self.low, self.high, shares))
+
+    def total(self, terms: Tensor) -> Tensor:
+        """Return each row's weighted sum of its cells' terms."""
+        return (terms if self.weights is None else terms * self.weights).sum(1)
+
+    def evidence_weights(self) -> Tensor:
+        """Return how much each cell says about its parents, which is nothing if its value is unknown."""
+        return torch.where(self.values.isnan(), 0.0, 1.0 if self.weights is None else self.weights)
+
+    def bounds(self) -> tuple[Tensor, Tensor]:
+        """Return `low` and `high`, which are infinite where there is no interval."""
+        if self.low is not None and self.high is not None:
+            return self.low, self.high
+        return torch.full_like(self.values, -torch.inf), torch.full_like(self.values, torch.inf)
