@@ -14,9 +14,17 @@ PathLike = str | os.PathLike[str]
 ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
+def _clear_abandoned_drafts(folder: Path) -> None:
+    for draft in folder.glob(".draft-" + "[0-9a-f]" * 32):
+        with suppress(FileNotFoundError):  # another command has just finished with it
+            if time.time() - draft.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(draft, ignore_errors=True)
+
+
 @contextmanager
 def _draft(parent: Path, files: Mapping[str, bytes]) -> Iterator[Path]:
     """Put the files on disk in a hidden folder, from which they can be renamed."""
+    _clear_abandoned_drafts(parent)
     draft = parent / f".draft-{uuid.uuid4().hex}"
     try:
         draft.mkdir(parents=True)
@@ -46,12 +54,8 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def check_writable(label: str, folder: Path, size: int = 0) -> None:
-    """Refuse, before any long work, a folder with no room for `size` bytes. Clear the drafts of killed processes."""
+    """Refuse, before any long work, a folder with no room for `size` bytes."""
     try:
-        for draft in folder.glob(".draft-" + "[0-9a-f]" * 32):
-            with suppress(FileNotFoundError):  # another command has just finished with it
-                if time.time() - draft.stat().st_mtime > ABANDONED_AFTER_SECONDS:
-                    shutil.rmtree(draft, ignore_errors=True)
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         with _draft(existing, {"probe": os.urandom(size)}):
             pass

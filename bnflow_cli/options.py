@@ -31,7 +31,7 @@ def check_choice(label: str, given: object, choices: Collection[str]) -> str:
     return given
 
 
-def check_number(label: str, given: object, kind: type[Number] = int, low: float = 1, high: float = math.inf) -> Number:  # type: ignore[assignment]
+def check_number(label: str, given: object, kind: type[Number] = int, low: float = 1, high: float = math.inf) -> Number:
     """Return `given`, which is a number or its text, if it is finite, of that `kind`, and from `low` to `high`."""
     try:
         number = math.nan if isinstance(given, bool) else float(given)  # type: ignore[arg-type]

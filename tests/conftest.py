@@ -30,7 +30,7 @@ def pytest_configure(config):
         from bnflow_cli.kernels import fused
         from bnflow_cli.kernels.cuda import launch
 
-        fused._launchers = lambda on_cuda: launch
+        fused.launchers = lambda on_cuda: launch
 
 
 @pytest.fixture(scope="session")

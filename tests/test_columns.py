@@ -42,7 +42,7 @@ def test_kinds_are_inferred_and_reported():
     assert "categorical: dose; integer: count, time; positive: income" in columns.describe()
     assert fit(infer_positive=False)[0].kinds["income"] == "real"
     stated, _ = fit(TABLE[["count", "height"]], {"count": "real", "height": "positive"})
-    assert (stated.describe(), stated.discrete) == ("", False)
+    assert (stated.describe(), stated.dequantised) == ("", False)
 
 
 def test_a_few_rows_of_a_continuous_column_are_not_levels():

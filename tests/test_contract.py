@@ -3,20 +3,26 @@
 pytest tests/test_contract.py --plugin my_model.py -k my-model
 """
 
+import functools
+import itertools
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 import bnflow_cli
-from bnflow_cli.api.arguments import as_spec
+from bnflow_cli.data.batch import Batch
 from bnflow_cli.graph.dag import Dag
+from bnflow_cli.graph.inputs import as_spec
 from bnflow_cli.graph.spec import spec_from_dict
-from bnflow_cli.models.flow import Factorised
+from bnflow_cli.models.flow import Factorised, Identity
 from bnflow_cli.models.registry import all_models
 from bnflow_cli.models.wiring import Wiring
 from bnflow_cli.training.dataset import prepare
 from bnflow_cli.training.settings import make_settings
 from bnflow_cli.training.tasks import build_objective
+from bnflow_cli.training.update import Update
 from conftest import random_wiring
 
 SMALL = {"blocks": 2, "width": 14, "tolerance": 1e-6}
@@ -65,8 +71,8 @@ def make_flow(entry, options, role, backend=None, wiring=None):
     torch.manual_seed(0)
     resolved = entry.resolve(options, backend)
     if entry.latent:
-        return shaken(getattr(entry.build(DAG, resolved), role))
-    return shaken(entry.build(wiring or random_wiring(6, 6, context=2 * (role == "inference"), seed=3), resolved))
+        return shaken(getattr(entry.build(DAG, resolved)[0], role))
+    return shaken(entry.build(wiring or random_wiring(6, 6, context=2 * (role == "inference"), seed=3), resolved)[0])
 
 
 def inputs(flow, rows, device, dtype=torch.float32):
@@ -174,30 +180,103 @@ def test_a_run_trains_repeatably_and_loads_again(entry, task, device, tmp_path):
     assert bnflow_cli.invert(first, rows=5, device=device)["converged"].tolist() == [5]
 
 
-@pytest.mark.parametrize(
-    "entry, task, changes",
-    [
-        pytest.param(entry, task, changes, id=f"{name}, {task}, {changes}")
-        for name, entry in all_models().items()
-        if entry.resolve({})["backend"] == "fused"
-        for task in entry.tasks
-        for changes in [{}, *[{"iw_samples": 3, "warmup": "y"}] * entry.latent]
-    ],
-)
-def test_a_fused_update_has_the_references_loss_and_gradient(entry, task, changes, device):
-    spec, found = spec_from_dict(SPEC), []
-    data = prepare(spec, make_settings(entry.name, {}, {"task": task}))
-    rows = torch.from_numpy(data.parts["train"].rows[:130]).to(device)
+def objective_cases():
+    """Each loss of each model that is trained by updates, on the kernels."""
+    for name, entry in all_models().items():
+        ways = [{}]
+        if entry.latent:
+            ways += [{"iw_samples": 3, "warmup": "y"}, {"warmup": "none"}]
+        if "dreg" in entry.options:
+            ways += [{"iw_samples": 3, "dreg": True, "warmup": "none"}]
+        for task, changes in itertools.product(entry.tasks, ways):
+            if entry.resolve({})["backend"] == "fused":
+                yield pytest.param((entry, task, changes), id=f"{name}, {task}, {changes}")
+
+
+@pytest.fixture(params=list(objective_cases()))
+def objective_case(request):
+    return request.param
+
+
+@functools.cache
+def dataset(model, task):
+    return prepare(spec_from_dict(SPEC), make_settings(model, {}, {"task": task}))
+
+
+def make_objective(entry, task, changes, device, backend="fused"):
+    """It is in its warm-up, if it has one."""
+    data = dataset(entry.name, task)
+    settings = make_settings(entry.name, small(entry, **changes), {"task": task, "backend": backend})
+    torch.manual_seed(0)
+    objective, _ = build_objective(settings, data.spec, data.spec.dag, data.columns)
+    shaken(objective, 0.1).to(device).train().begin_warmup(1, 8)
+    rows = torch.tensor(data.parts["train"].rows[:130], device=device)
     rows[:3] *= 6  # past the spline's ends
-    for backend in ("fused", "reference"):
-        torch.manual_seed(0)
-        options = entry.resolve(small(entry, **changes), backend)
-        objective = shaken(build_objective(entry, task, options, spec, spec.dag, data.columns), 0.1).to(device).train()
-        objective.begin_warmup(1, 6)
-        objective.noise = lambda x: torch.randn(len(x), 2, generator=torch.Generator().manual_seed(0)).to(device)
-        found.append(objective.gradient(rows) if backend == "fused" else objective.autograd_gradient(rows))
-    for ours, expected in zip(*found, strict=True):
-        torch.testing.assert_close(ours, expected, atol=1e-4 * expected.abs().max().item(), rtol=1e-3)
+    return objective, Batch(rows)
+
+
+def gradient(objective, batch, way="gradient"):
+    return getattr(Update(objective, generator=torch.Generator(batch.values.device).manual_seed(0)), way)(batch)
+
+
+def assert_same_gradient(actual, expected, tolerance=1e-4):
+    for ours, theirs in zip(actual, expected, strict=True):
+        torch.testing.assert_close(ours, theirs, atol=tolerance * theirs.abs().max().item(), rtol=10 * tolerance)
+
+
+def with_weights(batch):
+    weights = torch.rand(batch.values.shape, generator=torch.Generator().manual_seed(1)).to(batch.values)
+    return replace(batch, weights=torch.where(weights < 0.3, 0.0, 2 * weights))
+
+
+def with_intervals(batch):
+    return replace(batch, low=batch.values - 0.5, high=batch.values + 0.1)
+
+
+@pytest.mark.parametrize(
+    "fill, frozen",
+    [(replace, False), (with_weights, False), (with_intervals, False), (with_weights, True)],
+    ids=["values", "weights", "intervals", "frozen"],
+)
+def test_the_fast_gradient_is_autograds(objective_case, fill, frozen, device):
+    found = []
+    for backend, way in (("fused", "gradient"), ("reference", "autograd_gradient")):
+        objective, batch = make_objective(*objective_case, device, backend)
+        parameters = list(objective.parameters())
+        if frozen and len(parameters) == 1:
+            pytest.skip("there is nothing left to train")
+        parameters[len(parameters) // 2].requires_grad_(not frozen)
+        found.append(gradient(objective, fill(batch), way))
+    assert len(found[0][1]) == sum(parameter.numel() for parameter in parameters if parameter.requires_grad)
+    assert_same_gradient(*found)
+
+
+def test_the_fast_gradient_is_that_of_the_loss_as_it_is_written(objective_case, device):
+    objective, batch = make_objective(*objective_case, device)
+    plain = gradient(objective, batch)
+    objective, batch = make_objective(*objective_case, device)
+    loss = objective.loss
+    objective.loss = lambda terms, batch: -3 * loss(terms, batch)
+    assert_same_gradient(gradient(objective, batch), [-3 * part for part in plain])
+
+
+def test_built_in_models_take_the_fast_way_and_heed_the_weights(objective_case):
+    entry, _, changes = objective_case
+    objective, batch = make_objective(*objective_case, "cpu")
+    if entry.built_in:
+        assert (objective.direct_gradient(batch) is None) == bool(changes.get("dreg"))
+    _, plain = gradient(*make_objective(*objective_case, "cpu"))
+    _, weighted = gradient(make_objective(*objective_case, "cpu")[0], with_weights(batch))
+    assert (plain - weighted).norm() > 0.01 * plain.norm()
+
+
+def test_a_frozen_parameter_stays_as_it_is(device):
+    objective, batch = make_objective(all_models()["siren-plus"], "density", {}, device)
+    objective.vae.prior.requires_grad_(False)
+    before = {name: parameter.clone() for name, parameter in objective.named_parameters()}
+    Update(objective, 0.1, objective.decay(100))(batch, batch.values.new_tensor(0.01))
+    for name, parameter in objective.named_parameters():
+        assert torch.equal(parameter, before[name]) == name.startswith("vae.prior"), name
 
 
 def test_completing_keeps_the_known_cells_and_finds_the_others(case, device):
@@ -213,29 +292,97 @@ def test_completing_keeps_the_known_cells_and_finds_the_others(case, device):
     torch.testing.assert_close(found, x, atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("graph", ["tree", "arithmetic-circuit", FAR])
-def test_a_nonlinear_specs_differenced_gradient_is_autograds(graph):
+@pytest.mark.parametrize("tempered", [False, True])
+@pytest.mark.parametrize("fill", [replace, with_weights], ids=["values", "weights"])
+@pytest.mark.parametrize("graph", ["tree", "arithmetic-circuit", FAR], ids=["tree", "circuit", "far"])
+def test_a_nonlinear_specs_fast_gradient_is_autograds(graph, fill, tempered):
     settings, found = make_settings("grf", {"blocks": 3}, {"task": "inference"}), []
     data = prepare(spec := as_spec(graph), settings)
-    objective = build_objective(
-        settings.entry, "inference", dict(settings.options), spec, spec.dag, data.columns
-    ).eval()
-    for way in (objective.gradient, objective.autograd_gradient):
+    for way in ("gradient", "autograd_gradient"):
         torch.manual_seed(0)
-        found.append(way(torch.from_numpy(data.parts["train"].rows[:100])))
-    for ours, expected in zip(*found, strict=True):
-        torch.testing.assert_close(ours, expected, atol=1e-5 * expected.abs().max().item(), rtol=1e-4)
+        objective, _ = build_objective(settings, spec, spec.dag, data.columns)
+        if tempered:
+            objective.begin_warmup(100, None)
+        found.append(gradient(objective, fill(Batch(torch.from_numpy(data.parts["train"].rows[:100]))), way))
+    assert_same_gradient(*found, tolerance=1e-5)
+
+
+def finds_a_wild_value_likely(flow, device):
+    """A NaN is no answer, and `score` refuses its row. An infinite density is a wrong answer."""
+    x, context = inputs(flow, 120, device)
+    for row in range(len(x)):
+        x[row, row % x.shape[1]] = (-1) ** (row // 6) * 10.0 ** (4 + row % 5)
+    with torch.no_grad():
+        log_probs = flow.log_prob(x, context).sum(1)
+    return bool((log_probs > -20).any() or log_probs.isnan().all())
 
 
 def test_a_wild_value_is_never_likely(case, device):
     if case[0].name == "sccnf":
         pytest.skip("its solver refuses such rows")
+    assert not finds_a_wild_value_likely(make_flow(*case).to(device), device)
+
+
+@pytest.mark.parametrize("log_diag", [torch.inf, torch.nan, 0.0])
+def test_that_check_fails_a_flow_that_squashes_wild_values(log_diag):
+    class Squashing(Identity):
+        def forward(self, x, context=None):
+            return x.tanh(), torch.full_like(x, log_diag)
+
+    assert finds_a_wild_value_likely(Squashing(Wiring(((), ()))), "cpu")
+
+
+def test_a_node_reads_its_own_part_of_the_context_and_no_other(case, device):
     flow = make_flow(*case).to(device)
-    x, context = inputs(flow, 120, device)
-    for row in range(len(x)):
-        x[row, row % x.shape[1]] = (-1) ** (row // 6) * 10.0 ** (4 + row % 5)
+    x, context = inputs(flow, 1, device)
+    if context is None:
+        pytest.skip("it has no context")
+    size = flow.wiring.size
+    direct = flow.wiring.adjacency()[:, size:]
+    reached = flow.wiring.families()[:, :size].float().matrix_power(size) @ direct.float() > 0
+    jacobian = torch.autograd.functional.jacobian(lambda row: flow(x, row)[0], context)[0, :, 0].cpu()
+    assert (jacobian[~(direct if isinstance(flow, Factorised) else reached)] == 0).all()
+    assert jacobian[direct].ne(0).all()
+
+
+# A category with a continuous parent, a continuous child of both, and a category with both kinds of parent.
+WITH_LEVELS = Wiring(((2,), (0, 2), (), (0, 1)), levels=(3, 0, 0, 2))
+
+
+@pytest.fixture(params=[entry for entry in all_models().values() if entry.mixed], ids=lambda entry: entry.name)
+def mixed(request):
+    return request.param
+
+
+def test_with_levels_the_masses_and_the_density_add_up_to_one(mixed, device):
+    flow = make_flow(mixed, small(mixed), "density", wiring=WITH_LEVELS).to(device)
+    steps = torch.linspace(-5, 5, 201, device=device)
+    points, widths = 1.5 * steps.sinh(), 1.5 * steps.cosh() * (steps[1] - steps[0])
+    grid = torch.cartesian_prod(torch.arange(3.0, device=device), points, points, torch.arange(2.0, device=device))
     with torch.no_grad():
-        assert not (flow.log_prob(x, context).sum(1).nan_to_num(-1, -1) > 0).any()
+        density = flow.log_prob(grid).sum(1).exp().view(3, len(points), len(points), 2).sum((0, 3))
+    assert (widths @ density @ widths).item() == pytest.approx(1, abs=1e-3)
+
+
+def test_with_levels_samples_follow_the_density_and_the_back_ends_agree(mixed, device):
+    flow, reference = (
+        make_flow(mixed, small(mixed), "density", backend, WITH_LEVELS).to(device) for backend in (None, "reference")
+    )
+    with torch.no_grad():
+        x = flow.inverse(flow.base.sample(20_000, 4, None, device))
+        torch.testing.assert_close(flow.inverse(flow(x[:500])[0]), x[:500], atol=1e-3, rtol=1e-3)
+        torch.testing.assert_close(flow.log_prob(x[:500]), reference.log_prob(x[:500]), atol=1e-4, rtol=1e-4)
+        for node, level in ((0, 0), (0, 2), (3, 1)):
+            chance = flow.log_prob(x.index_fill(1, torch.tensor([node], device=device), level))[:, node].exp()
+            assert (x[:, node] == level).float().mean().item() == pytest.approx(chance.mean().item(), abs=0.015)
+
+
+def test_with_levels_a_term_reads_its_parents_and_no_other_node(mixed, device):
+    flow = make_flow(mixed, small(mixed), "density", wiring=WITH_LEVELS).to(device)
+    x = torch.zeros(1, 4, device=device)
+    with torch.no_grad():
+        moved = flow.log_prob(x + torch.eye(4, device=device)) != flow.log_prob(x.repeat(4, 1))
+    assert torch.equal(moved.T.cpu(), WITH_LEVELS.families())
 
 
 def test_a_flow_follows_parameters_that_are_swapped_in(case, device):

@@ -48,10 +48,10 @@ def test_updates_are_replayed_and_never_wait_for_the_gpu(gpu, model, settings, m
     def watched(plain):
         steps.append(step := update.for_device(plain))
 
-        def call(rows, rate):
-            torch.cuda.set_sync_debug_mode("error" if rows.shape in step.graphs else "default")
+        def call(batch, rate):
+            torch.cuda.set_sync_debug_mode("error" if batch.values.shape in step.graphs else "default")
             try:
-                step(rows, rate)
+                step(batch, rate)
             finally:
                 torch.cuda.set_sync_debug_mode("default")
 

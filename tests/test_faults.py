@@ -70,11 +70,13 @@ def test_a_stopped_command_leaves_the_store_as_it_was(finished, model, where, nu
 
 
 def test_only_an_abandoned_draft_is_cleared_away(tmp_path):
-    for name in (".draft-old", ".draft-in-use"):
-        (tmp_path / name).mkdir()
-    os.utime(tmp_path / ".draft-old", (0, 0))
-    store.check_writable(tmp_path)
-    assert [path.name for path in tmp_path.iterdir()] == [".draft-in-use"]
+    abandoned, in_use, users_own = (tmp_path / f".draft-{end}" for end in ("a" * 32, "b" * 32, "chapter"))
+    for folder in (abandoned, in_use, users_own):
+        folder.mkdir()
+    for folder in (abandoned, users_own):
+        os.utime(folder, (0, 0))
+    store.check_room(tmp_path)
+    assert set(tmp_path.iterdir()) == {in_use, users_own}
 
 
 @pytest.mark.parametrize(("room", "error"), [(0, InputError), (3, RunFailed)])
@@ -92,7 +94,7 @@ def test_a_full_disk(finished, monkeypatch, room, error):
 
 
 def test_an_unwritable_store_is_found_before_training(tmp_path, monkeypatch):
-    monkeypatch.setattr("bnflow_cli.fitting.make_run", pytest.fail)
+    monkeypatch.setattr("bnflow_cli.fitting.fit_network", pytest.fail)
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=r"cannot write there.*--results"):
         bnflow_cli.train("tree", "gaussian", results=tmp_path / "file")
@@ -108,8 +110,9 @@ def test_a_reader_never_meets_part_of_a_file_while_others_save(tmp_path):
     files = {name: name.encode() * 100_000 for name in "abc"}
 
     def save_and_read(number):
-        store.save(folder := tmp_path / str(number // 8), files)
-        return {path.name: path.read_bytes() for path in folder.iterdir()} == files
+        run = store.Run(tmp_path / str(number // 8))
+        run.attach(files)
+        return {path.name: path.read_bytes() for path in run.folder.glob("[!.]*")} == files
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(save_and_read, range(64)))

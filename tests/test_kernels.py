@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 import torch
-from bnflow_cli.training.density import Density
 
+from bnflow_cli.data.batch import Batch
 from bnflow_cli.kernels import adam, fused, reference
 from bnflow_cli.kernels.layout import ACTIVATIONS, Layout, Unit
 from bnflow_cli.kernels.roots import Iteration, solve_increasing
-from bnflow_cli.models.families.grf import graph_units
 from bnflow_cli.models.registry import MODELS
+from bnflow_cli.models.stack import graph_units
+from bnflow_cli.training.objectives.density import Density
 from bnflow_cli.training.update import Captured, Update
 from conftest import random_wiring
 
@@ -144,11 +145,11 @@ def test_a_short_training_run_matches_the_reference_on_the_cpu(name, device, int
     entry, wiring, results = MODELS[name], random_wiring(4, 4), []
     for backend, place in (("fused", device), ("reference", "cpu")):
         torch.manual_seed(0)
-        model = Density(entry.build(wiring, entry.resolve({"blocks": 2, "width": 9}, backend))).to(place)
+        model = Density(entry.build(wiring, entry.resolve({"blocks": 2, "width": 9}, backend))[0]).to(place)
         update = Update(model, weight_decay=1e-3)
         step = Captured(update) if place == "cuda" else update
         for k in range(steps):
-            step(torch.randn(rows, 4).exp().to(place), torch.tensor(0.01 / (1 + k), device=place))
+            step(Batch(torch.randn(rows, 4).exp().to(place)), torch.tensor(0.01 / (1 + k), device=place))
         results.append((update.adam.loss_sum.cpu(), update.adam.taken.cpu(), update.adam.parameters.cpu()))
     for actual, expected in zip(*results, strict=True):
         assert_close(actual, expected.double())
@@ -159,7 +160,7 @@ def test_adam_clips_and_skips_like_torch(kind, device):
     torch.manual_seed(0)
     ours = torch.randn(300, device=device)
     theirs = ours.clone().requires_grad_()
-    stepper = (fused.backend_for(ours).Adam if kind == "fused" else adam.Adam)(ours, 0.1)
+    stepper = (fused.launchers(ours.is_cuda).Adam if kind == "fused" else adam.Adam)(ours, 0.1)
     optimiser = torch.optim.Adam([theirs], lr=0.01, weight_decay=0.1)
     for size, loss in ((0.1, 1.0), (50.0, 2.0), (np.inf, 4.0), (1.0, np.nan), (1.0, 8.0)):
         gradient = size * torch.randn_like(ours)

@@ -1,6 +1,7 @@
 """Text columns, exact levels and incomplete training rows."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,8 @@ def test_an_id_is_refused():
 def test_typed_values():
     count, dose, rain, soil = fit()[0].columns
     assert (soil.encode_value("sand"), dose.encode_value("0.5")) == (2, 1)
-    assert count.encode_value("1.5") == (1.5 - count.shift) / count.scale
-    for column, value, message in ((soil, "snad", "'sand'"), (dose, 0.4, "nearest is 0.5"), (rain, "nan", "finite")):
+    assert replace(count, scale=100).encode_value("1.5") == (1.5 - count.shift) / 100
+    refused = (soil, "snad", "'sand'"), (dose, 0.4, "nearest is 0.5"), (rain, "nan", "finite"), (count, 1.5, "whole")
+    for column, value, message in refused:
         with pytest.raises(InputError, match=message):
             column.encode_value(value)

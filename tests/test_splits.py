@@ -73,7 +73,7 @@ def test_a_spec_brings_its_own_table():
         ({}, "--data"),
         ({"data": table(3)}, "too few complete rows"),
         ({"data": table(), "train_size": 141}, "only 140 training rows"),
-        ({"data": table(), "train_size": 1}, "at least 2"),
+        ({"data": table(), "train_size": 1}, "from 2 up"),
         ({"data": table(), "split_seed": -1}, "--split-seed"),
         ({"data": table().assign(b=table(60)["b"])}, r"140 of 200 rows .* 'b' \(140\).*--latent"),
     ],

@@ -8,13 +8,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bnflow_cli
-from bnflow_cli.graph.spec import load_spec
+from bnflow_cli.data.batch import Batch
+from bnflow_cli.graph.spec import load_spec, spec_from_dict
 from bnflow_cli.kernels import reference
-from bnflow_cli.models.families.grf import graph_units
 from bnflow_cli.models.mlp import masked_mlp, mlp_size
 from bnflow_cli.models.normalizers import Monotonic, Spline, clenshaw_curtis
 from bnflow_cli.models.registry import MODELS
+from bnflow_cli.models.stack import graph_units
 from bnflow_cli.models.wiring import Wiring
+from bnflow_cli.training.dataset import prepare
+from bnflow_cli.training.loop import mean_loss
+from bnflow_cli.training.objectives.inference import first_beta
+from bnflow_cli.training.settings import make_settings
+from bnflow_cli.training.tasks import build_objective
 from bnflow_cli.training.update import Update
 from conftest import random_wiring
 
@@ -49,10 +55,11 @@ def test_every_edge_has_a_path_and_no_other_pair_has(nodes, edges, context, widt
 def test_budgets_are_kept_and_mostly_used(model, graph):
     dag, entry = load_spec(graph).dag, MODELS[model]
     for budget in (5_000, 15_000):
-        options = entry.resolve({"budget": budget})
-        count = size(entry.build(Wiring.of(dag, dag.nodes), options))
-        assert budget / 4 < count <= budget
-        assert size(entry.build(Wiring.of(dag, dag.nodes), options)) == count
+        asked = entry.resolve({"budget": budget})
+        flow, sized = entry.build(Wiring.of(dag, dag.nodes), asked)
+        assert budget / 4 < size(flow) <= budget
+        assert asked == entry.resolve({"budget": budget}) != sized
+        assert size(entry.build(Wiring.of(dag, dag.nodes), sized)[0]) == size(flow)
 
 
 def test_a_graph_too_large_for_the_budget_goes_over_it_and_says_so(caplog):
@@ -73,12 +80,12 @@ def test_the_spectral_bound_holds_after_training(graph):
 def test_power_iteration_keeps_up_on_a_disconnected_graph():
     """Through a long epoch, with no exact norm to correct it."""
     model = bnflow_cli.load(bnflow_cli.train(PAIRS, "grf", epochs=1))
-    objective, rows = model.objective.train(), model.test_rows
+    objective, rows = model.objective.train(), Batch(model.test_rows)
     update = Update(objective)
     for rate in torch.linspace(0.01, 0, 3000):
         update(rows[torch.randint(len(rows), (100,))], rate)
     with torch.no_grad():
-        estimated, exact = objective.loss(rows).mean(), objective.eval().loss(rows).mean()
+        estimated, exact = objective.row_losses(rows).mean(), objective.eval().row_losses(rows).mean()
     assert abs(exact - estimated) < 0.1
 
 
@@ -115,6 +122,12 @@ def test_plateau_cuts_the_rate_tenfold_down_to_a_millionth_and_keeps_the_best_we
     assert history["lr"].unique() == pytest.approx([1e-2, 1e-3, 1e-4, 1e-5])
     assert run.loc[0, "val_loss"] == pytest.approx(history["val_loss"].min(), abs=1e-5)
     assert history["val_loss"].iloc[-1] > history["val_loss"].min()
+
+
+@pytest.mark.parametrize("model, ramp, share", [("grf", 4, 0.25), ("gnf-a", None, 0.001), ("gnf-a", 0, 1)])
+def test_a_stated_ramp_replaces_the_models_own(model, ramp, share):
+    row = bnflow_cli.train("tree", model, blocks=2, epochs=1, train_size=100, lr=0.001, ramp=ramp).iloc[0]
+    assert pd.read_csv(f"{row['run']}/history.csv").loc[0, "lr"] == pytest.approx(0.001 * share)
 
 
 def test_training_leaves_the_callers_random_numbers_alone():
@@ -160,7 +173,7 @@ def test_the_spline_gives_a_far_value_a_usable_density():
 def test_the_roulette_estimate_and_its_gradient_are_unbiased():
     torch.manual_seed(0)
     entry = MODELS["rf"]
-    flow = entry.build(Wiring(((),) * 3), entry.resolve({"blocks": 1, "width": 6, "lipschitz": 0.8}))
+    flow, _ = entry.build(Wiring(((),) * 3), entry.resolve({"blocks": 1, "width": 6, "lipschitz": 0.8}))
     flow.blocks.layers[1].values.data *= 30
     x, weights = torch.randn(20, 3), flow.blocks.layers[1].values
 
@@ -180,6 +193,46 @@ def test_inference_nears_the_true_evidence_of_a_linear_network():
     assert row["oracle"] == pytest.approx(35.011, abs=0.25)
     assert 0 < row["excess"] < 0.15
     assert np.isnan(row["nll"])
+
+
+def test_tempering_keeps_a_deep_flow_out_of_a_false_mode():
+    """z0 * z1 is also fitted with both signs flipped, but z0's prior is laplace(5, 1)."""
+    shares = {}
+    for tempering in (0, None):
+        run = bnflow_cli.train("arithmetic-circuit", "grf", task="inference", blocks=27, epochs=12, tempering=tempering)
+        means = bnflow_cli.latents(run, data=bnflow_cli.simulate("arithmetic-circuit", 200))
+        shares[tempering] = (means["z0_mean"] < 0).mean()
+    assert shares[0] > 0.9
+    assert shares[None] < 0.02
+
+
+def test_tempering_ends_on_the_true_density_and_never_touches_validation():
+    spec = load_spec("arithmetic-circuit")
+    settings = make_settings("grf", {"blocks": 3}, {"task": "inference"})
+    data = prepare(spec, settings)
+    objective, _ = build_objective(settings, spec, spec.dag, data.columns)
+    rows = Batch(torch.from_numpy(data.parts["train"].rows[:50]))
+    untempered = mean_loss(objective, rows)
+    assert objective.begin_warmup(updates_per_epoch=100, epochs=None) == 20
+    assert objective.begin_warmup(updates_per_epoch=2, epochs=8) == 2
+    assert mean_loss(objective, rows) == untempered
+    betas = []
+    for _ in range(5):
+        objective.train().direct_gradient(rows)
+        betas.append(objective.beta.item())
+    assert betas == pytest.approx([first_beta(spec) ** power for power in (0.75, 0.5, 0.25, 0, 0)], rel=1e-4)
+
+
+def test_tempering_starts_lower_where_the_links_are_tighter():
+    def linked(sd):
+        return spec_from_dict(
+            {"nodes": {"z": {"latent": True, "dist": "normal(0, 1)"}, "x": {"dist": f"normal(z, {sd})"}}}
+        )
+
+    assert first_beta(linked(10)) == 1
+    assert first_beta(linked(0.01)) == pytest.approx(first_beta(linked(0.1)) / 100, rel=0.05)
+    with pytest.raises(bnflow_cli.InputError, match="only --task inference"):
+        bnflow_cli.train("tree", "grf", tempering=100)
 
 
 def test_inference_gives_a_nonlinear_spec_the_same_evidence_as_its_linear_twin():
@@ -213,7 +266,7 @@ def test_grf_plus_draws_stray_samples_again(caplog):
     flow = model.objective.flow
     flow.weights.data[0, flow.layout.tables.scale] -= 2
     assert model.columns.decode(model.objective.sample(1000, torch.Generator()).numpy())["a"].abs().max() > 3
-    rows = model.sample(1000, torch.Generator())
+    rows = model.sample(1000)
     assert len(rows) == 1000 and rows["a"].between(-1, 2).all()
     assert "drawn again" in caplog.text
 

@@ -11,7 +11,7 @@ from bnflow_cli.graph.spec import builtin_names, load_spec
 from bnflow_cli.kernels import fused
 from bnflow_cli.kernels.layout import Layout, Unit
 from bnflow_cli.kernels.roots import Iteration
-from bnflow_cli.models.families.grf import graph_units
+from bnflow_cli.models.stack import graph_units
 from bnflow_cli.models.wiring import Wiring
 
 triton = pytest.importorskip("triton")
@@ -45,7 +45,7 @@ def compiled(monkeypatch):
         found.append(triton.compile(source, target=GPUTarget("cuda", 90, 32), options=options))
 
     monkeypatch.setattr(JITFunction, "run", compile_only)
-    monkeypatch.setattr(fused, "_launchers", lambda on_cuda: launch)
+    monkeypatch.setattr(fused, "launchers", lambda on_cuda: launch)
     return found
 
 

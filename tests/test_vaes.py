@@ -3,15 +3,17 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from bnflow_cli.training.autoencoding import Autoencoding, warmed_latents
 from test_contract import DAG, SPEC, shaken
 
 import bnflow_cli
+from bnflow_cli.data.batch import Batch
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.latent_variants import with_latent_structure
 from bnflow_cli.graph.spec import load_spec
 from bnflow_cli.models.registry import MODELS
 from bnflow_cli.studies.information import mutual_information
+from bnflow_cli.training.objectives.autoencoding import Autoencoding, warmed_latents
+from bnflow_cli.training.update import Update
 
 FACTOR = {
     "nodes": {
@@ -26,19 +28,19 @@ def objective(model, dag=DAG, **options):
     torch.manual_seed(0)
     entry = MODELS[model]
     resolved = entry.resolve({"blocks": 2, "width": 12} | options)
-    return shaken(Autoencoding(entry.build(dag, resolved), resolved)).train()
+    return shaken(Autoencoding(*entry.build(dag, resolved))).train()
 
 
 @pytest.mark.parametrize("model, samples", [("siren-vae", 1), ("siren-vae", 8), ("siren-plus", 8)])
 def test_dreg_has_the_plain_gradients_mean_and_less_variance(model, samples):
     run = bnflow_cli.train(SPEC, model, epochs=3, iw_samples=samples, blocks=2, width=12)
     trained = bnflow_cli.load(run)
-    vae, rows = shaken(trained.objective, 0.01).train(), trained.test_rows[:200]
+    vae, rows = shaken(trained.objective, 0.01).train(), Batch(trained.test_rows[:200])
     encoder = sum(parameter.numel() for parameter in vae.encoder.parameters())
     torch.manual_seed(0)
-    gradients = {}
+    update, gradients = Update(vae), {}
     for vae.dreg in (False, True):
-        gradients[vae.dreg] = torch.stack([vae.gradient(rows)[1] for _ in range(250)])
+        gradients[vae.dreg] = torch.stack([update.gradient(rows)[1] for _ in range(250)])
     plain, dreg = gradients[False], gradients[True]
     errors = (plain.mean(0) - dreg.mean(0)) / ((plain.var(0) + dreg.var(0)) / len(plain) + 1e-12).sqrt()
     assert errors.abs().max() < 4.5
@@ -51,14 +53,14 @@ def test_dreg_takes_exactly_the_path_through_z():
     vae, x = objective("siren-plus", dag, dreg=True, warmup="none"), torch.randn(1, 1)
     weights = vae.encoder.flows[0].weights
     torch.manual_seed(1)
-    (actual,) = torch.autograd.grad(vae.loss(x).sum(), weights)
+    (actual,) = torch.autograd.grad(vae.row_losses(Batch(x)).sum(), weights)
     torch.manual_seed(1)
-    noise = vae.noise(x).requires_grad_()
+    noise = vae.noise(x, None).requires_grad_()
     z, log_diag = vae.encoder(noise, x)
     jacobian = torch.autograd.functional.jacobian(lambda eps: vae.encoder(eps, x)[0], noise)[0, :, 0]
     (by_noise,) = torch.autograd.grad((-noise.square() / 2 - log_diag).sum(), noise, retain_graph=True)
     score = torch.linalg.solve(jacobian.T, by_noise[0])
-    (expected,) = torch.autograd.grad(z[0] @ score - vae.log_joint(z, x).sum(), weights)
+    (expected,) = torch.autograd.grad(z[0] @ score - torch.cat(vae.joint_terms(z, x), dim=1).sum(), weights)
     torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-3)
 
 
@@ -84,8 +86,16 @@ def test_warmup_phases_in_the_chosen_latents_alone():
         warmed_latents("z0,x0", dag)
     vae = objective("siren-vae", warmup="z")
     assert vae.begin_warmup(updates_per_epoch=2, epochs=4) == 2
-    vae.loss(torch.randn(3, 4))
+    vae.row_losses(Batch(torch.randn(3, 4)))
     assert vae.kl_weights.tolist() == [1, 0.25]
+
+
+def test_warmup_lasts_the_stated_epochs_or_half_the_run():
+    assert objective("siren-vae").begin_warmup(updates_per_epoch=100, epochs=None) == 20
+    vae = objective("siren-vae", warmup_epochs=100)
+    assert vae.begin_warmup(updates_per_epoch=100, epochs=None) == 100
+    assert vae.begin_warmup(updates_per_epoch=100, epochs=60) == 30
+    assert objective("siren-vae", warmup="none", warmup_epochs=100).begin_warmup(100, None) == 0
 
 
 def test_siren_plus_discounts_only_latents_with_no_observed_child_and_only_in_training():
@@ -93,7 +103,7 @@ def test_siren_plus_discounts_only_latents_with_no_observed_child_and_only_in_tr
     losses = {}
     for weight, training in itertools.product((0.5, 1), (True, False)):
         vae = objective("siren-plus", dag, deep_kl=weight).train(training)
-        losses[weight, training] = vae.loss(x).sum().item()
+        losses[weight, training] = vae.row_losses(Batch(x)).sum().item()
         assert vae.final_weights.tolist() == [weight, weight, weight, 1, weight, 1]
     assert losses[0.5, False] == losses[1, False] and losses[0.5, True] != losses[1, True]
 

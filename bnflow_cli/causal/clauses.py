@@ -55,7 +55,7 @@ def _parts(clauses: Clauses, columns: Columns, option: str) -> Iterator[tuple[st
 def _items(column: Column, given: object) -> Iterable[object]:
     """Return the one or more values that were given."""
     if not isinstance(given, str):
-        return given if isinstance(given, Iterable) and getattr(given, "ndim", 1) else [given]
+        return given if isinstance(given, Iterable) and getattr(given, "ndim", None) != 0 else [given]
     if column.text:
         return [given] if given in column.levels else given.split(",")
     return parse_range(given, "the values") if re.search("[:,]", given) else [given]

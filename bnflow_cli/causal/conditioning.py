@@ -26,6 +26,9 @@ WORKABLE_SHARE = 0.02
 DEFENSIVE_SHARE = 0.1
 PROPOSAL_SPREAD = 1.15
 
+# Some unknown nodes that depend on one another, and their observed children.
+NodeGroup = tuple[tuple[int, ...], tuple[int, ...]]
+
 
 def effective_size(log_weights: Tensor) -> Tensor:
     """Return the effective sample size of the weights along the last axis."""
@@ -134,12 +137,12 @@ def _informed(flow: Factorised, unknown: Tensor, has_evidence: Tensor) -> Tensor
     return informed
 
 
-def _components(flow: Factorised, evidence: Batch) -> dict[tuple[tuple[int, ...], tuple[int, ...]], list[int]]:
-    """Return the rows that have each component: its unknown nodes, and their observed children."""
+def _components(flow: Factorised, evidence: Batch) -> dict[NodeGroup, list[int]]:
+    """Return the rows that have each component."""
     observed = evidence.evidence_weights() > 0
     low, high = evidence.bounds()
     has_evidence = observed | low.isfinite() | high.isfinite()
-    rows = defaultdict(list)
+    rows: dict[NodeGroup, list[int]] = defaultdict(list)
     if not has_evidence.any():
         return rows
     informed = _informed(flow, evidence.values.isnan(), has_evidence)

@@ -77,7 +77,7 @@ def _outcomes(model: Mechanisms, draws: pd.DataFrame) -> Iterator[tuple[str, str
         if not levels:
             yield node, None, draws[node].to_numpy(float)
         for level in levels:
-            yield node, level if isinstance(level, str) else f"{level:.15g}", (draws[node] == level).to_numpy(float)
+            yield node, level if isinstance(level, str) else f"{level:.15g}", np.asarray(draws[node] == level, float)
 
 
 def _row(node: str, level: str | None, values: Floats, effective: float) -> dict[str, object]:

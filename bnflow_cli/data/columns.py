@@ -154,7 +154,8 @@ class Columns:
         for entry in stored["columns"]:
             kind = KINDS[entry["kind"]]
             values = {field.name: entry[field.name] for field in fields(kind)}
-            columns.append(kind(**values | {"levels": tuple(entry["levels"])}))
+            values["levels"] = tuple(values["levels"])
+            columns.append(kind(**values))
         return cls(tuple(columns))
 
 

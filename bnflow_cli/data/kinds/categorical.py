@@ -82,7 +82,7 @@ class Categorical(Column):
         """The first and the last level take all that lies beyond them, as they do in samples."""
         levels = np.array(self.levels)
         borders = [-math.inf, *(rank + 0.5 for rank in range(len(levels) - 1)), math.inf]
-        return borders[np.sum(levels < value)], borders[np.sum(levels <= value)]
+        return borders[np.count_nonzero(levels < value)], borders[np.count_nonzero(levels <= value)]
 
     @property
     def dequantised(self) -> bool:

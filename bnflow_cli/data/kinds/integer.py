@@ -22,7 +22,7 @@ def is_whole(values: Floats) -> NDArray[np.bool_]:
 
 def as_integers(values: Floats) -> Cells:
     """Return whole floats as integers, in pandas' nullable type if some are missing."""
-    return pd.array(values, dtype="Int64") if np.isnan(values).any() else values.astype(np.int64)
+    return pd.Series(values).astype("Int64").array if np.isnan(values).any() else values.astype(np.int64)
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ class ResidualFlow(Flow, Stochastic):
         return y, _jacobians(block, slopes).diagonal(dim1=1, dim2=2) if newton else y
 
     def _solve(self, block: DenseBlock, y: Tensor) -> Tensor:
-        """Use Newton's method on the whole Jacobian. Where a step gains too little, take Banach's, which always gains."""
+        """Use Newton's method on the whole Jacobian. Where a step gains too little, take Banach's, which must gain."""
         x = y
         tolerance = RESIDUAL_TOLERANCE * torch.finfo(y.dtype).eps / torch.finfo(torch.float32).eps
         for _ in range(MOST_STEPS):
