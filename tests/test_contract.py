@@ -256,8 +256,23 @@ def test_the_fast_gradient_is_that_of_the_loss_as_it_is_written(objective_case, 
     plain = gradient(objective, batch)
     objective, batch = make_objective(*objective_case, device)
     loss = objective.loss
-    objective.loss = lambda terms, batch: -3 * loss(terms, batch)
+    objective.loss = lambda terms, weights: -3 * loss(terms, weights)
     assert_same_gradient(gradient(objective, batch), [-3 * part for part in plain])
+
+
+@pytest.mark.parametrize("reshape", [lambda loss: 2 * loss + 1, torch.square], ids=["linear", "squared"])
+def test_later_batches_have_autograds_gradient_too(objective_case, reshape, device):
+    """The slopes of a linear loss are kept from batch to batch, and those of any other must not be."""
+    found = []
+    for way in ("gradient", "autograd_gradient"):
+        objective, batch = make_objective(*objective_case, device)
+        objective.loss = lambda terms, weights, loss=objective.loss: reshape(loss(terms, weights))
+        results = [gradient(objective, batch[first : first + 40], way) for first in (3, 43)]
+        objective.end_warmup()
+        results += [gradient(objective, rows, way) for rows in (batch[3:43], batch[43:83], with_weights(batch[83:123]))]
+        found.append(results)
+    for pair in zip(*found, strict=True):
+        assert_same_gradient(*pair)
 
 
 def test_built_in_models_take_the_fast_way_and_heed_the_weights(objective_case):

@@ -160,7 +160,8 @@ def test_adam_clips_and_skips_like_torch(kind, device):
     torch.manual_seed(0)
     ours = torch.randn(300, device=device)
     theirs = ours.clone().requires_grad_()
-    stepper = (fused.launchers(ours.is_cuda).Adam if kind == "fused" else adam.Adam)(ours, 0.1)
+    decay = torch.rand_like(ours)
+    stepper = (fused.launchers(ours.is_cuda).Adam if kind == "fused" else adam.Adam)(ours, 0.1, decay)
     optimiser = torch.optim.Adam([theirs], lr=0.01, weight_decay=0.1)
     for size, loss in ((0.1, 1.0), (50.0, 2.0), (np.inf, 4.0), (1.0, np.nan), (1.0, 8.0)):
         gradient = size * torch.randn_like(ours)
@@ -169,6 +170,7 @@ def test_adam_clips_and_skips_like_torch(kind, device):
             theirs.grad = gradient
             torch.nn.utils.clip_grad_norm_([theirs], 10.0)
             optimiser.step()
+            theirs.data /= 1 + 0.01 * decay
     assert (stepper.taken.item(), stepper.loss_sum.item()) == (3, 15)
     torch.testing.assert_close(ours, theirs.detach())
 

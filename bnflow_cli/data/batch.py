@@ -65,10 +65,6 @@ class Batch:
         shares = torch.rand(self.values.shape, generator=generator, device=self.values.device)
         return replace(self, values=torch.lerp(self.low, self.high, shares))
 
-    def total(self, terms: Tensor) -> Tensor:
-        """Return each row's weighted sum of its cells' terms."""
-        return (terms if self.weights is None else terms * self.weights).sum(1)
-
     def evidence_weights(self) -> Tensor:
         """Return how much each cell says about its parents, which is nothing if its value is unknown."""
         return torch.where(self.values.isnan(), 0.0, 1.0 if self.weights is None else self.weights)
@@ -78,3 +74,8 @@ class Batch:
         if self.low is not None and self.high is not None:
             return self.low, self.high
         return torch.full_like(self.values, -torch.inf), torch.full_like(self.values, torch.inf)
+
+
+def weighted_sum(terms: Tensor, weights: Tensor | None) -> Tensor:
+    """Return each row's sum of its cells' terms, each times its weight if there are any."""
+    return (terms if weights is None else terms * weights).sum(1)

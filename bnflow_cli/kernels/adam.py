@@ -13,9 +13,10 @@ EPSILON = 1e-8
 class Adam:
     """It skips an update that is not finite, and never waits for the device: `taken` and `loss_sum` tell later."""
 
-    def __init__(self, parameters: Tensor, weight_decay: float) -> None:
+    def __init__(self, parameters: Tensor, weight_decay: float, decay: Tensor | None = None) -> None:
         self.parameters = parameters
         self.weight_decay = float(weight_decay)
+        self.decay = decay  # each entry's rate of decoupled decay
         self.mean = torch.zeros_like(parameters)
         self.square = torch.zeros_like(parameters)
         self.taken = parameters.new_zeros(())
@@ -44,3 +45,5 @@ class Adam:
             amsgrad=False,
             maximize=False,
         )
+        if self.decay is not None:
+            self.parameters.div_(self.decay * rate * (1 - skip) + 1)

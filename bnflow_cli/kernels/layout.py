@@ -138,12 +138,12 @@ class Layout:
             groups[1, t.reads[:-1]] = owners
         return groups
 
-    @property
+    @cached_property
     def plain(self) -> bool:
         """Say whether the parameters are the weights, with no bound, scale or sharpness to apply."""
         return self.bound == "none" and not self.scaled and self.activation not in SHARPENED
 
-    @property
+    @cached_property
     def group_count(self) -> int:
         """Count the groups of weights that the bound measures."""
         return {"none": 0, "spectral": 2, "diagonal": self.tables.size}[self.bound]

@@ -54,8 +54,8 @@ class Flow(nn.Module, ABC):
         if found is None:
             return None
         y, log_diag, pullback = found
-        base = self.base
-        return base.log_prob(y, log_diag), lambda by_terms: pullback(base.pullback(y, by_terms), by_terms)
+        log_probs, through_base = self.base.log_prob_vjp(y, log_diag)
+        return log_probs, lambda by_terms: pullback(through_base(by_terms), by_terms)
 
     def iterates(self, y: Tensor, context: Tensor | None, alpha: float, newton: bool) -> Iterator[Tensor]:
         """Yield the inverse by 1, 2, 3, ... steps."""

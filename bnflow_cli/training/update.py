@@ -89,10 +89,10 @@ class Update:
         unfrozen = torch.cat([torch.full((part.numel(),), part.requires_grad) for part in model.parameters()])
         self.unfrozen = None if unfrozen.all() else unfrozen.nonzero()[:, 0].to(flat.device)
         optimiser = launchers(flat.is_cuda).Adam if fusable_parts(model) else Adam
-        self.adam = optimiser(flat, weight_decay)
-        self.decay = None
+        rates = None
         if decay:
-            self.decay = torch.cat([decay.get(part, torch.zeros_like(part)).view(-1) for part in self.parameters])
+            rates = torch.cat([decay.get(part, torch.zeros_like(part)).view(-1) for part in self.parameters])
+        self.adam = optimiser(flat, weight_decay, rates)
 
     def autograd_gradient(self, batch: Batch) -> Gradient:
         """Return the mean loss and its gradient, by autograd alone."""
@@ -111,8 +111,6 @@ class Update:
     def __call__(self, batch: Batch, rate: Tensor) -> None:
         """Make one update at this learning rate."""
         self.adam.step(*self.gradient(batch), rate)
-        if self.decay is not None:
-            self.adam.parameters.div_((self.decay * rate).add_(1))
 
 
 class Captured:

@@ -18,7 +18,8 @@ def _adam(
     square: Any,
     taken: Any,
     loss_sum: Any,
-    decay: float,
+    decay: Any,
+    weight_decay: float,
     loss: float,
     gradient: Any,
     rate: float,
@@ -34,20 +35,28 @@ def _adam(
     step = f32(rate / (1 - BETA1 ** taken[0]))
     unbias = f32(1 / math.sqrt(1 - BETA2 ** taken[0]))
     for j in range(len(parameters)):
-        g = gradient[j] * clip + f32(decay) * parameters[j]
+        g = gradient[j] * clip + f32(weight_decay) * parameters[j]
         mean[j] += f32(1 - BETA1) * (g - mean[j])
         square[j] += f32(1 - BETA2) * (g * g - square[j])
         parameters[j] -= step * mean[j] / (np.sqrt(square[j]) * unbias + f32(EPSILON))
+    for j in range(len(decay)):
+        parameters[j] /= decay[j] * f32(rate) + f32(1)
 
 
 class Adam(adam.Adam):
     """The same optimiser, on the CPU's kernel."""
 
-    def __init__(self, parameters: Tensor, weight_decay: float) -> None:
-        super().__init__(parameters, weight_decay)
-        self.arrays = [
-            state.view(-1).numpy() for state in (parameters, self.mean, self.square, self.taken, self.loss_sum)
-        ]
+    def __init__(self, parameters: Tensor, weight_decay: float, decay: Tensor | None = None) -> None:
+        super().__init__(parameters, weight_decay, decay)
+        state = (
+            parameters,
+            self.mean,
+            self.square,
+            self.taken,
+            self.loss_sum,
+            parameters[:0] if decay is None else decay,
+        )
+        self.arrays = [tensor.view(-1).numpy() for tensor in state]
 
     def step(self, loss: Tensor, gradient: Tensor, rate: Tensor) -> None:
         """Make one update."""

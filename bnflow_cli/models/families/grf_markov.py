@@ -21,7 +21,7 @@ from torch import Tensor
 from bnflow_cli.kernels import fused, reference
 from bnflow_cli.kernels.layout import Layout, Unit
 from bnflow_cli.models import masks
-from bnflow_cli.models.bases import Normal, StudentT
+from bnflow_cli.models.bases import LOG_ROOT_TWO_PI, StudentT
 from bnflow_cli.models.budget import choose_size
 from bnflow_cli.models.entry import Options
 from bnflow_cli.models.flow import Factorised
@@ -114,7 +114,7 @@ class GrfMarkov(Factorised):
         log_prob = log_probs.gather(2, chosen)[..., 0]
         middle = log_probs.detach().exp().cumsum(2).gather(2, chosen)[..., 0] - log_prob.detach().exp() / 2
         noise = math.sqrt(2) * (2 * middle - 1).clamp(-1 + 1e-7, 1 - 1e-7).erfinv()
-        return noise, log_prob - Normal.log_prob(self.base, noise)
+        return noise, log_prob + noise.square() / 2 + LOG_ROOT_TWO_PI
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Return each node's noise, and its term of the log-determinant."""

@@ -90,12 +90,17 @@ class Autoencoding(Variational):
         self.warmup_updates = 0
 
     @property
+    def warming_up(self) -> bool:
+        """Whether the KL terms are being phased in."""
+        return self.warmup_updates > 0
+
+    @property
     def _uses_dreg(self) -> bool:
-        return self.dreg and not self.warmup_updates
+        return self.dreg and not self.warming_up
 
     def _next_kl_weights(self) -> Tensor | None:
         """Advance the warm-up by one update. The weights change in place, so that a CUDA graph advances them too."""
-        if self.warmup_updates:
+        if self.warming_up:
             return self.kl_weights.add_(1 / self.warmup_updates).clamp_(max=self.final_weights)
         return self.final_weights if self.discounted and not self.dreg else None
 
@@ -151,14 +156,15 @@ class Autoencoding(Variational):
         path = z.clone()
         entropy = -log_q.detach() - score * (path - path.detach())
         draw = Draw(*self.joint_terms(path, copies.values), entropy, path)
-        normalised = importance_log_weights(draw, copies).detach().view(self.training_samples, -1).softmax(0)
+        normalised = importance_log_weights(draw, copies.weights).detach().view(self.training_samples, -1).softmax(0)
         path.register_hook(lambda gradient: gradient * normalised.view(-1, 1))
         return draw
 
-    def loss(self, terms: Terms, batch: Batch) -> Tensor:
+    def loss(self, terms: Terms, weights: Tensor | None) -> Tensor:
         """Return the negative of the importance-weighted bound, which with one sample is the ELBO."""
         samples = self.training_samples
-        log_weights = importance_log_weights(terms, batch.repeat(samples), self._next_kl_weights())
+        copied = None if weights is None else weights.repeat(samples, 1)
+        log_weights = importance_log_weights(terms, copied, self._next_kl_weights())
         return -(log_weights if samples == 1 else log_mean_exp(log_weights.view(samples, -1)))
 
     def row_losses(self, batch: Batch, generator: Generator | None = None) -> Tensor:

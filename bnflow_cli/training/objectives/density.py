@@ -5,7 +5,7 @@ from typing import cast
 
 from torch import Generator, Tensor
 
-from bnflow_cli.data.batch import Batch
+from bnflow_cli.data.batch import Batch, weighted_sum
 from bnflow_cli.data.columns import Columns
 from bnflow_cli.graph.dag import Dag
 from bnflow_cli.graph.spec import Spec
@@ -37,13 +37,13 @@ class Density(Objective):
         log_probs, pullback = found
         return (log_probs,), lambda by_log_probs: pullback(by_log_probs)[0].view(-1)
 
-    def loss(self, terms: Terms, batch: Batch) -> Tensor:
+    def loss(self, terms: Terms, weights: Tensor | None) -> Tensor:
         """Return each row's negative log-likelihood."""
-        return -batch.total(terms[0])
+        return -weighted_sum(terms[0], weights)
 
     def log_prob(self, batch: Batch, generator: Generator | None = None) -> Tensor:
         """Return each row's exact log-density."""
-        return batch.total(self.flow.log_prob(batch.values))
+        return weighted_sum(self.flow.log_prob(batch.values), batch.weights)
 
     def sample(self, count: int, generator: Generator) -> Tensor:
         """Invert the flow on noise from its base."""

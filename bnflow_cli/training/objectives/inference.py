@@ -76,9 +76,14 @@ class Inference(TrueJoint, Variational):
         """Aim at the true density."""
         self.beta_growth = None
 
-    def loss(self, terms: Terms, batch: Batch) -> Tensor:
+    @property
+    def warming_up(self) -> bool:
+        """Whether the target is tempered."""
+        return self.beta_growth is not None
+
+    def loss(self, terms: Terms, weights: Tensor | None) -> Tensor:
         """Return the negative ELBO, of the tempered target while that lasts."""
-        elbo = importance_log_weights(terms, batch)
+        elbo = importance_log_weights(terms, weights)
         if self.beta_growth is None or not self.training:
             return -elbo
         _, _, entropy, z = terms

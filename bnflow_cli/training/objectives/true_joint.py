@@ -38,7 +38,8 @@ class TrueJoint(nn.Module):
         self.spec = spec
         self.names = (*spec.dag.latents, *columns.names)
         self.n_latents = len(spec.dag.latents)
-        prior = simulate(spec, ROWS_FOR_SCALING, 0)[list(spec.dag.latents)]
+        rows = simulate(spec, ROWS_FOR_SCALING, 0)
+        prior = rows[list(spec.dag.latents)]
         latent_shift = np.zeros(self.n_latents) if raw else prior.mean().to_numpy()
         latent_scale = np.ones(self.n_latents) if raw else prior.std().to_numpy()
         shift = np.array([*latent_shift, *(column.shift for column in columns.columns)])
@@ -53,6 +54,9 @@ class TrueJoint(nn.Module):
             offset = residual @ shift - system.intercept / system.sd
             whitening = torch.from_numpy(np.vstack([(residual * scale).T, offset])).float()
             constants -= np.log(system.sd[places]) + LOG_ROOT_TWO_PI
+        else:
+            values = {name: rows[name].to_numpy()[:1] for name in self.names}
+            constants += [spec.distributions[name].log_density(values[name], values, np)[1] for name in self.names]
         self.register_buffer("shift", torch.from_numpy(shift))
         self.register_buffer("scale", torch.from_numpy(scale))
         self.register_buffer("whitening", whitening)
@@ -74,14 +78,14 @@ class TrueJoint(nn.Module):
         return ((rows - self.shift[observed]) / self.scale[observed]).float()
 
     def _split(self, varying: Tensor) -> tuple[Tensor, Tensor]:
-        log_prior, log_likelihood = (varying.float() + self.constants).tensor_split([self.n_latents], dim=1)
+        terms = varying.float() + self.constants
+        log_prior, log_likelihood = terms.split_with_sizes([self.n_latents, len(self.names) - self.n_latents], dim=1)
         return log_likelihood, log_prior
 
     def _formulas(self, nodes: Vector, xp: ModuleType) -> Vector:
-        """Return each node's log-density in the spec's units. The first axis, in and out, runs over the nodes."""
+        """Return the part of each node's log-density that varies. The first axis, in and out, runs over the nodes."""
         values = dict(zip(self.names, nodes, strict=True))
-        parts = (self.spec.distributions[name].log_density(values[name], values, xp) for name in self.names)
-        return xp.stack([term + constant for term, constant in parts])
+        return xp.stack([self.spec.distributions[name].log_density(values[name], values, xp)[0] for name in self.names])
 
     def _whiten(self, whitening: Tensor, z: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
         """Return each node's noise, and its slopes by the latents."""
@@ -123,7 +127,8 @@ class TrueJoint(nn.Module):
             differences = terms[:, 1:] - terms[:, :1]
 
         def pullback(by_likelihood: Tensor, by_prior: Tensor) -> list[Tensor]:
-            by_terms = torch.cat([by_prior, by_likelihood], dim=1).numpy()
-            return [torch.from_numpy(np.einsum("rn,nlr->rl", by_terms, differences) / DIFFERENCE).float()]
+            by_terms = np.concatenate([by_prior.numpy(), by_likelihood.numpy()], axis=1)
+            by_z = (by_terms.T[:, None] * differences).sum(0) / DIFFERENCE
+            return [torch.from_numpy(by_z.T.astype(np.float32, order="C"))]
 
         return *self._split(torch.from_numpy(terms[:, 0].T)), pullback

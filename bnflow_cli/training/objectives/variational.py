@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Generator, Tensor
 
-from bnflow_cli.data.batch import Batch
+from bnflow_cli.data.batch import Batch, weighted_sum
 from bnflow_cli.models.flow import Flow
 from bnflow_cli.training.objectives.base import Objective, Terms, TermsVjp
 
@@ -25,11 +25,10 @@ class Draw(NamedTuple):
     z: Tensor
 
 
-def importance_log_weights(terms: Terms, batch: Batch, kl_weights: Tensor | None = None) -> Tensor:
-    """Return log p(z, x) - log q(z | x) for each draw, with each latent's part weighted if `kl_weights` are given."""
+def importance_log_weights(terms: Terms, weights: Tensor | None, kl_weights: Tensor | None = None) -> Tensor:
+    """Return log p(z, x) - log q(z | x) for each draw, with weights for the observed cells and the latents."""
     log_likelihood, log_prior, entropy, _ = terms
-    negative_kl = log_prior + entropy
-    return batch.total(log_likelihood) + (negative_kl.sum(1) if kl_weights is None else negative_kl.mv(kl_weights))
+    return weighted_sum(log_likelihood, weights) + weighted_sum(log_prior + entropy, kl_weights)
 
 
 def log_mean_exp(values: Tensor) -> Tensor:
@@ -116,7 +115,7 @@ class Variational(Objective):
         parts = []
         for first in range(0, samples, at_once):
             copies = batch.repeat(min(at_once, samples - first))
-            parts.append(importance_log_weights(self.draw(copies.values, generator), copies))
+            parts.append(importance_log_weights(self.draw(copies.values, generator), copies.weights))
         return torch.cat(parts).view(samples, -1)
 
     def log_prob(self, batch: Batch, generator: Generator | None = None) -> Tensor:
