@@ -2,8 +2,11 @@ import itertools
 import logging
 import random
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
+import networkx
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,13 +14,18 @@ import torch
 
 import bnflow_cli
 from bnflow_cli import InputError
-from bnflow_cli.api import learn as learning
+from bnflow_cli.data.batch import Batch
+from bnflow_cli.discovery import learn as learning
 from bnflow_cli.discovery import learner, poster, search
-from bnflow_cli.discovery.edges import parse_edges
-from bnflow_cli.discovery.mixtures import Lines, MixtureDensity
-from bnflow_cli.discovery.orders import Orders
-from bnflow_cli.discovery.problem import Knowledge, normal_scores
+from bnflow_cli.discovery.methods import POSTER_NORMALIZERS, make_learning
+from bnflow_cli.discovery.mixtures import LinearFits, MixtureDensity
+from bnflow_cli.discovery.orders import OrderSearch
+from bnflow_cli.discovery.problem import EdgeMasks, normal_scores
+from bnflow_cli.graph.edges import parse_edges
+from bnflow_cli.graph.inputs import as_spec
 from bnflow_cli.graph.spec import load_spec
+from bnflow_cli.training.dataset import prepare
+from bnflow_cli.training.settings import Learning, make_settings
 
 ROOT = Path(__file__).parent.parent
 METHODS = [{"method": "search"}, {"method": "poster", "normalizer": "affine"}]
@@ -27,21 +35,21 @@ TRUTH = "m -> c; z -> a; z -> m"
 @pytest.fixture(autouse=True)
 def short(monkeypatch):
     monkeypatch.setattr(search, "ROUNDS", ((200, 0.025), (100, 0.02)))
-    monkeypatch.setattr(poster, "WARM_UP", 100)
-    monkeypatch.setattr(poster, "STAGE", 25)
-    monkeypatch.setattr(poster, "PRUNING", 300)
-    monkeypatch.setattr(learner, "UPDATES", 150)
+    monkeypatch.setattr(poster, "WARM_UP_UPDATES", 100)
+    monkeypatch.setattr(poster, "STAGE_UPDATES", 25)
+    monkeypatch.setattr(poster, "PRUNING_UPDATES", 300)
+    monkeypatch.setattr(learner, "MEASURING_UPDATES", 150)
 
 
 @pytest.fixture
 def hasty(monkeypatch):
     """Too short to learn much, so the graph hangs on every random number."""
     monkeypatch.setattr(search, "ROUNDS", ((15, 0.025), (5, 0.02)))
-    monkeypatch.setattr(poster, "WARM_UP", 5)
+    monkeypatch.setattr(poster, "WARM_UP_UPDATES", 5)
     monkeypatch.setattr(poster, "MOST_STAGES", 1)
-    monkeypatch.setattr(poster, "PRUNING", 10)
-    monkeypatch.setattr(poster, "CUT", 0.76)
-    monkeypatch.setattr(learner, "UPDATES", 1)
+    monkeypatch.setattr(poster, "PRUNING_UPDATES", 10)
+    monkeypatch.setattr(poster, "LEAST_PROBABILITY", 0.76)
+    monkeypatch.setattr(learner, "MEASURING_UPDATES", 1)
 
 
 def cells(rows=3_000):
@@ -93,6 +101,52 @@ def test_a_starting_graph_settles_what_the_data_cannot_and_loses_a_false_edge(me
     assert edges(pd.DataFrame({"x": x, "y": x + noise, "w": w}), start=start, **method) == f"{parent} -> {child}"
 
 
+@pytest.mark.parametrize("form", [list, iter, np.array, networkx.DiGraph, as_spec, lambda pairs: [as_spec(pairs)]])
+def test_required_edges_and_the_start_may_be_any_form_of_graph(form, hasty):
+    pairs = [("c", "free"), ("free", "z")]
+    assert edges(cells(60), require=form(pairs), start=networkx.DiGraph(pairs), min_gain=9) == "c -> free; free -> z"
+
+
+def test_a_star_types_every_column(hasty, tmp_path):
+    bnflow_cli.learn(cells(60).round(), tmp_path / "g.yaml", types={"*": "real", "Z": "integer"}, ignore="free")
+    assert load_spec(tmp_path / "g.yaml").types == {"a": "real", "c": "real", "m": "real", "z": "integer"}
+
+
+def test_a_fit_learns_the_same_graph_as_the_command(hasty):
+    table = cells(200).assign(kind=lambda t: np.where(t["z"] > 0, "high", "low"))
+    spec = as_spec({"nodes": {name: {} for name in table}})
+    data = prepare(spec, make_settings("grf-markov", None, {}), table)
+    found = learning.learn_structure(data, make_learning({}), 0)
+    assert "; ".join(map(" -> ".join, found.edges)) == edges(table)
+
+
+def test_a_fit_learns_from_the_complete_rows(hasty):
+    table = cells(200)[["z"]].assign(kind=lambda t: np.where(t["z"] > 0, "high", "low"))
+    table.loc[:9, "kind"] = None
+    data = prepare(as_spec([("z", "kind")]), make_settings("grf-markov", None, {}), table)
+    assert len(learning.learn_structure(data, make_learning({}), 0).edges) == 1
+
+
+def test_the_options_of_learning_may_be_texts():
+    assert make_learning({"min_gain": "0", "max_parents": "3", "l1": None}) == Learning("search", 0.0, 3)
+    assert make_learning({"learn": "poster", "l1": "2", "effort": "0.5"}) == Learning("poster", l1=2.0, effort=0.5)
+    for wrong in ({"effort": 0}, {"effort": 2}, {"min_gain": "nan"}, {"l1": 1}, {"learn": ""}, {"gain": 1}):
+        with pytest.raises(InputError):
+            make_learning(wrong)
+
+
+def test_torch_waits_until_the_input_is_checked():
+    script = """
+import sys, bnflow_cli as bn
+try:
+    bn.learn(bn.simulate("tree", 15))
+except bn.InputError as error:
+    assert "too few" in str(error)
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_a_range_gives_a_row_each_and_writes_the_chosen_graph(tmp_path):
     table = bnflow_cli.learn(cells(), tmp_path / "g.yaml", min_gain="5,0.05")
     assert table[["min_gain", "edges", "chosen"]].to_numpy().tolist() == [[5, 0, False], [0.05, 3, True]]
@@ -130,7 +184,9 @@ def test_an_untidy_table_gives_a_spec_that_trains(hasty, tmp_path, caplog):
         ({"l1": 4}, "--l1 belongs to --method poster"),
         ({"method": "poster", "normalizer": "afine"}, "Did you mean 'affine'"),
         ({"min_gain": -1}, "from 0 to"),
-        ({"max_parents": 0}, "1 or more"),
+        ({"max_parents": 0}, "from 1 up"),
+        ({"types": {"a": "rael"}}, "Did you mean 'real'"),
+        ({"types": {"fre": "real"}}, "--type: 'fre' is not among"),
         ({"require": ["a,c", "c,a"]}, "--require: the graph has a cycle"),
         ({"require": "a,c", "forbid": "*,c"}, "a -> c is both"),
         ({"require": "a-"}, "PARENT,CHILD or a graph"),
@@ -149,7 +205,7 @@ def test_an_untidy_table_gives_a_spec_that_trains(hasty, tmp_path, caplog):
 )
 def test_bad_input_is_refused_before_any_learning(options, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delattr(learner.Learner, "learn")
+    monkeypatch.delattr(learner.Learner, "measured_graph")
     table = cells(50)
     table.to_csv("t.csv", index=False)
     table.to_csv("headless.csv", index=False, header=False)
@@ -168,7 +224,7 @@ def test_the_search_over_orderings_finds_the_best_one():
     sets = [frozenset(parents) for size in nodes for parents in itertools.combinations(nodes, size)]
     table = {(node, parents): generator.random() for node in nodes for parents in sets}
     others = [frozenset(nodes) - {node} for node in nodes]
-    orders = Orders(lambda node, sets: [table[node, s] for s in sets], others, [frozenset()] * 6, 5)
+    orders = OrderSearch(lambda node, sets: [table[node, s] for s in sets], others, [frozenset()] * 6, 5)
     best = max(orders.total(list(order)) for order in itertools.permutations(nodes))
     stuck = min((orders.climb(generator.sample(nodes, 6), nodes) for _ in range(20)), key=orders.total)
     assert orders.total(stuck) < best - 1e-6
@@ -176,19 +232,19 @@ def test_the_search_over_orderings_finds_the_best_one():
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("kind", ["mixtures", *learning.NORMALIZERS])
+@pytest.mark.parametrize("kind", ["mixtures", *POSTER_NORMALIZERS])
 def test_the_measured_densities_integrate_to_one(kind):
     torch.manual_seed(0)
     graph = torch.tensor([[False, False], [True, False]])
     if kind == "mixtures":
         density = MixtureDensity(graph, torch.randn(100, 2).cumsum(1) / 2)
     else:
-        density = poster.GatedFlow(Knowledge(graph, graph, graph), kind)
+        density = poster.GatedFlow(EdgeMasks(graph, graph, graph), kind)
         density.frozen, density.additive = True, False
     for parameter in density.parameters():
         parameter += 0.05 * torch.randn_like(parameter)
     axis = torch.linspace(-10, 10, 101)
-    mass = density.evaluate(density.log_prob, torch.cartesian_prod(axis, axis)).exp().sum() * 0.2**2
+    mass = density.evaluate(density.row_losses, Batch(torch.cartesian_prod(axis, axis))).neg().exp().sum() * 0.2**2
     assert mass.item() == pytest.approx(1, abs=0.01)
 
 
@@ -197,10 +253,10 @@ def test_scoring_one_set_agrees_with_training():
     torch.manual_seed(0)
     rows = torch.randn(30, 4).cumsum(1)
     density = MixtureDensity(torch.ones(4, 4).tril(-1).bool() & (torch.arange(4) != 1), rows)
-    density.mixtures.last.normal_()
-    columns, line = rows.T[None], Lines(*(part[3, :, 0] for part in density.lines))
-    expected = density.mixtures(columns, columns, density.lines)[:, 3]
-    torch.testing.assert_close(density.mixtures.of_one_set(3, columns, columns, line), expected, atol=1e-3, rtol=1e-3)
+    density.networks.last.normal_()
+    columns, line = rows.T[None], LinearFits(*(part[3, :, 0] for part in density.fits))
+    expected = density.networks(columns, columns, density.fits)[:, 3]
+    torch.testing.assert_close(density.networks.of_one_set(3, columns, columns, line), expected, atol=1e-3, rtol=1e-3)
 
 
 def test_wild_and_tied_columns_go_by_rank_and_skewed_ones_by_their_log():

@@ -1,86 +1,60 @@
-"""Learning a graph from a table."""
+"""`learn`: a graph from a table."""
 
 import logging
-import math
 import os
-import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bnflow_cli.api.arguments import Graph, as_list, as_spec, with_reading
 from bnflow_cli.data.columns import Columns
+from bnflow_cli.data.reading.sources import Source, Table
 from bnflow_cli.data.splits import make_splits
-from bnflow_cli.data.tables import Source, Table, is_text
-from bnflow_cli.discovery.edges import ANY, SIGNS, as_dag, known_edges, node_named
-from bnflow_cli.discovery.methods import (
-    FEWEST_ROWS,
-    MAX_PARENTS,
-    METHODS,
-    MOST_COLUMNS,
-    NORMALIZERS,
-    given_penalties,
-    usual_penalty,
-)
-from bnflow_cli.discovery.table import column_names, is_id, usable_columns, with_text_as_numbers
+from bnflow_cli.discovery.learn import learn_and_choose
+from bnflow_cli.discovery.methods import learning_trials
+from bnflow_cli.discovery.prior import prior_edges
+from bnflow_cli.discovery.table import spec_of_columns, with_text_as_numbers
 from bnflow_cli.errors import InputError, located
+from bnflow_cli.files import PathLike
 from bnflow_cli.graph.dag import Dag, Edge
+from bnflow_cli.graph.edges import SIGNS, WILDCARD
+from bnflow_cli.graph.inputs import Graph, as_spec
 from bnflow_cli.graph.spec import Spec, find_graph
 from bnflow_cli.graph.writing import DRAWINGS, check_out, write_graph
-from bnflow_cli.options import spell
-from bnflow_cli.ranges import Numbers, parse_seeds
-from bnflow_cli.store.runs import PathLike
+from bnflow_cli.options import Names, as_list, check_seed, spell
+from bnflow_cli.ranges import Numbers
+from bnflow_cli.text import NaCodes
 from bnflow_cli.training.dataset import Dataset
 
-log = logging.getLogger("bnflow")
+
+def _is_edge(given: object) -> bool:
+    if isinstance(given, str):
+        return any(sign in given for sign in SIGNS) and not os.access(given, os.F_OK)
+    return isinstance(given, tuple | list | np.ndarray)
 
 
-def _is_graph(given: str | Edge | Path) -> bool:
-    return isinstance(given, Path) or (
-        isinstance(given, str) and (os.access(given, os.F_OK) or not any(sign in given for sign in SIGNS))
-    )
+def _required(require: Graph | Iterable[Graph | Edge], adjacency: str | None) -> tuple[list[str | Edge], list[Graph]]:
+    """Return all the edges that `require` holds, and the graphs among its items."""
+    is_one = isinstance(require, str | os.PathLike | Mapping | Spec) or hasattr(require, "is_directed")
+    items: list = [require] if is_one else list(require)  # type: ignore[arg-type]
+    edges = [item for item in items if _is_edge(item)]
+    graphs = [item for item in items if not _is_edge(item)]
+    with located(f"{spell('require')} (PARENT,CHILD or a graph)"):
+        for graph in graphs:
+            edges += as_spec(graph, adjacency).dag.edges
+    return edges, graphs
 
 
-def _nodes(table: Table, start: Spec, ignore: list[str], types: Mapping[str, str]) -> tuple[Spec, list[str]]:
-    """A spec with the table's columns and no edges, and those of them that are ids."""
-    names = column_names(table, start.dag.nodes)
-    if hidden := sorted(start.dag.latent.difference(names)):
-        log.warning("--start: left out, as latent with no column: %s.", ", ".join(map(repr, hidden)))
-    with located("--start"):
-        for node in sorted(set(start.dag.nodes).difference(hidden)):
-            node_named(node, names)
-    with located("--type"):
-        types = start.types | {node_named(name, names): kind for name, kind in types.items()}
-    with located("--ignore"):
-        names = sorted(set(names) - {node_named(name, names) for name in ignore})
-    if len(names) > MOST_COLUMNS:
-        raise InputError(f"{table.label}: there are {len(names):,} columns, and learn takes at most {MOST_COLUMNS}.")
-    categorical = [name for name, kind in types.items() if kind == "categorical"]
-    frame = usable_columns(table, names, categorical) if names else pd.DataFrame()
-    if (count := frame.shape[1]) < 2:
-        raise InputError(f"{table.label}: a graph needs two usable columns or more, and there are {count}.")
-    if words := [name for name in frame.columns if is_text(frame[name])]:
-        if stated := [name for name in words if types.get(name, "categorical") != "categorical"]:
-            raise InputError(f"{table.label}: column {stated[0]!r} holds text, but its type is {types[stated[0]]}.")
-        log.warning(
-            "Text, kept as categorical: %s. Train with --model grf-markov; for other models, learn with --ignore NAME.",
-            ", ".join(map(repr, words)),
+def _check_out(out: PathLike, tables: Iterable[Source | None], graphs: Iterable[Graph | None]) -> None:
+    paths = [Table.of(table).path for table in tables if table is not None]
+    paths += [find_graph(os.fspath(graph)) for graph in graphs if isinstance(graph, str | os.PathLike)]
+    check_out(out, filter(None, paths))
+    if Path(out).suffix.lower() in DRAWINGS:
+        raise InputError(
+            f"{spell('out', str(out))}: a drawing would not keep the graph. Write .yaml, and draw it with bnflow graph."
         )
-    types = {name: kind for name, kind in types.items() if name in frame} | dict.fromkeys(words, "categorical")
-    spec = replace(start, dag=as_dag(list(frame.columns), ()), types={}, distributions={})
-    return spec.with_overrides(types=types), [name for name in frame.columns if is_id(frame[name])]
-
-
-def _sparsest_of_the_best(edges: list[int], valid: list[np.ndarray]) -> int:
-    """Validation NLL alone would keep edges that gain nothing, so one standard error of the difference is a tie."""
-    best = int(np.argmin([np.nan_to_num(nll.mean(), nan=np.inf) for nll in valid]))
-    gaps = [nll - valid[best] for nll in valid]
-    tied = [k for k, gap in enumerate(gaps) if k == best or gap.mean() <= gap.std() / math.sqrt(len(gap))]
-    return min(tied, key=lambda k: (edges[k], valid[k].mean()))
 
 
 def learn(
@@ -92,97 +66,89 @@ def learn(
     max_parents: int | None = None,
     l1: Numbers | None = None,
     normalizer: str | None = None,
-    require: str | Iterable[str | Edge | Path] = (),
+    require: Graph | Iterable[Graph | Edge] = (),
     forbid: str | Iterable[str | Edge] = (),
     start: Graph | None = None,
     adjacency: str | None = None,
-    drop_edges: str | Iterable[str] = (),
-    ignore: str | Iterable[str] = (),
+    drop_edges: str | Iterable[str | Edge] = (),
+    ignore: Names = (),
     types: Mapping[str, str] | None = None,
     valid: Source | None = None,
     test: Source | None = None,
     rename: Mapping[str, str] | None = None,
-    na: Any = (),
-    columns: str | Sequence[str] | None = None,
+    na: NaCodes | None = (),
+    columns: Names | None = None,
     split_seed: int = 0,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Learn a graph for each value of `min_gain` or `l1`, give a row for each, and write the chosen one to `out`.
+    """Learn a graph from a table. An edge says that the parent helps to predict the child, not that it is a cause.
 
-    An edge is "PARENT,CHILD" or a pair of names. `require` also takes graph files.
+    Args:
+        data: A DataFrame, an array, a file's path or a `Table`. Each usable column becomes a node.
+        out: Write the chosen graph to this file, in the format of its suffix: .yaml, .dot or .csv.
+        method: "search", over orderings of the nodes, or "poster", which is Wehenkel & Louppe's penalty.
+        min_gain: How many nats a row an edge must gain, for "search". By default it is 0.01. Several values, or a
+            range such as "0.01:0.05", give a graph each.
+        max_parents: How many parents a node may have, for "search". By default it is 8.
+        l1: The penalty on edges, or several, for "poster". By default the table's size sets it.
+        normalizer: How "poster" transforms each node: "monotonic", which is the default, "affine" or "spline".
+        require: Edges that the graph must have: a graph in any form that `describe` takes, a text such as
+            "PARENT,CHILD", or a list of texts, pairs and graphs.
+        forbid: Edges that it must not have: a text, or a list of texts and pairs. "*" stands for any column.
+        start: A graph to refine, in any form that `describe` takes. It may cover only some of the columns.
+        adjacency: The direction of an adjacency matrix, "row-to-column" or "column-to-row".
+        drop_edges: Edges to leave out of `start`, each a pair or a text.
+        ignore: Columns to leave out of the graph.
+        types: The kind of some columns, as `{column: kind}`. The column "*" stands for all the others.
+        valid: The validation rows, in place of a share of `data`.
+        test: The test rows, in place of a share of `data`. They play no part in choosing the graph.
+        rename: The node for each column that is to have another name, as `{column: node}`.
+        na: More codes for a missing value.
+        columns: The columns' names, for a table with no header.
+        split_seed: The seed of the split.
+        seed: The seed for learning. Try a few, to see which edges stay.
+
+    Returns:
+        A row for each value of the penalty, with the graph's `edge_list` and its held-out `nll`. The row that is
+        `chosen` has the sparsest of the graphs that are best on the validation rows.
+
+    Example:
+        >>> rows = bn.simulate("tree", 200)[["z2", "z3", "z5"]]
+        >>> bn.learn(rows, forbid="z5,*").loc[0, "edge_list"]
+        'z2 -> z5; z3 -> z5'
     """
     if drop_edges and start is None:
-        raise InputError("--drop-edge applies to the graph of --start. To rule an edge out, use --forbid.")
-    options = {"min_gain": min_gain, "max_parents": max_parents, "l1": l1, "normalizer": normalizer}
-    penalties, seed = given_penalties(method, options), parse_seeds(seed)[0]
-    parse_seeds(split_seed, "--split-seed")
-    required = [require] if isinstance(require, str | Path) else list(require)
-    forbidden = [forbid] if isinstance(forbid, str) else list(forbid)
-    graph_files = [given for given in (*filter(_is_graph, required), start) if isinstance(given, str | Path)]
-    with located("--require (PARENT,CHILD or a graph)"):
-        required_edges = [
-            edge
-            for given in required
-            for edge in (as_spec(str(given), adjacency).dag.edges if _is_graph(given) else [given])
-        ]
-    begun = with_reading(
-        Spec("learned", None, Dag({})) if start is None else as_spec(start, adjacency, drop_edges), na, columns
-    )
-    inputs = [path for given in (data, valid, test) if given is not None and (path := Table.of(given).path)]
-    inputs += [find_graph(str(given)) for given in graph_files]
-    if out is not None:
-        check_out(out, inputs)
-        if Path(out).suffix.lower() in DRAWINGS:
-            raise InputError(
-                f"--out {out}: a drawing would not keep the graph. Write .yaml, and draw it with bnflow graph."
-            )
-
-    table = replace(Table.of(data, rename, begun.na, begun.columns), skip_empty=True)
-    spec, ids = _nodes(table, replace(begun, name=Path(out).stem if out else "learned"), as_list(ignore), types or {})
-    names = spec.dag.nodes
-    if ids:
-        log.warning("Kept with no edges, as an id: %s. To drop one, use --ignore NAME.", ", ".join(map(repr, ids)))
-    forbidden += [edge for name in ids for edge in ((name, ANY), (ANY, name))]
-    known = known_edges(
-        names,
-        [str(e) if isinstance(e, Path) else e for e in required_edges],
-        forbidden,
-        [edge for edge in begun.dag.edges if not begun.dag.latent.difference(names).intersection(edge)],
-    )
-    renames = {old: new for old, new in table.rename.items() if new in names}
-    splits = with_text_as_numbers(
-        make_splits(spec, names, data=data, valid=valid, test=test, rename=renames, split_seed=split_seed, text=True)
-    )
-    if (count := len(splits.train) + len(splits.valid)) < FEWEST_ROWS:
-        raise InputError(f"{table.label}: {count} rows outside the test set are too few; learn needs {FEWEST_ROWS}.")
-    dataset = Dataset(spec, splits, Columns.fit(splits, names, spec.types, raw=False, infer_positive=True), split_seed)
-    encoded = {part: own.rows for part, own in dataset.parts.items()}
-
-    from bnflow_cli.discovery.learner import Learner  # torch loads once the input is known to be sound
-
-    log.info("Learning a graph of %d columns from %s rows.", len(names), f"{count:,}")
-    train_rows, valid_rows = (part[list(names)].to_numpy() for part in (splits.train, splits.valid))
-    learner = Learner(names, known, train_rows, valid_rows, encoded, dataset.columns.cell_widths)
-    rows, graphs, valid_nlls = [], [], []
-    for penalty in penalties or [usual_penalty(method, count, len(names))]:
-        started = time.perf_counter()
-        edges, nll = learner.learn(seed, method, penalty, normalizer or NORMALIZERS[0], max_parents or MAX_PARENTS)
-        valid_nll, test_nll = (pd.Series(nll[part] - dataset.parts[part].log_jacobian) for part in ("valid", "test"))
-        graphs.append(edges)
-        valid_nlls.append(valid_nll.to_numpy())
-        rows.append(
-            {"method": method, METHODS[method][0]: penalty, "seed": seed, "edges": len(edges), "chosen": False}
-            | {"val_nll": valid_nll.mean(skipna=False), "nll": test_nll.mean(skipna=False), "nll_se": test_nll.sem()}
-            | {"n_train": len(splits.train), "n_dropped": splits.n_dropped, "n_test": len(splits.test)}
-            | {"seconds": time.perf_counter() - started, "edge_list": "; ".join(map(" -> ".join, edges))}
+        raise InputError(
+            f"{spell('drop_edges')} applies to the graph of {spell('start')}. "
+            f"To rule an edge out, use {spell('forbid')}."
         )
-        if len(penalties) > 1:
-            log.info("%s %g: %d edges.", spell(METHODS[method][0]), penalty, len(edges))
-    chosen = _sparsest_of_the_best([len(edges) for edges in graphs], valid_nlls)
-    rows[chosen]["chosen"] = True
+    trials = learning_trials(method, min_gain=min_gain, max_parents=max_parents, l1=l1, normalizer=normalizer)
+    seed = check_seed(seed)
+    split_seed = check_seed(split_seed, "split_seed")
+    required, required_graphs = _required(require, adjacency)
+    first = Spec("learned", None, Dag({})) if start is None else as_spec(start, adjacency, drop_edges)
+    first = replace(first, name=Path(out).stem if out else "learned").with_overrides(na=na, columns=columns)
     if out is not None:
-        # A spec cannot hold --rename, so it names the table only if it can read it alone.
+        _check_out(out, [data, valid, test], [start, *required_graphs])
+
+    table = replace(Table.for_spec(data, first, rename), skip_empty=True)
+    spec, ids = spec_of_columns(table, first, as_list(ignore), types or {})
+    names = spec.dag.nodes
+    forbidden = [forbid] if isinstance(forbid, str) else list(forbid)
+    for name in ids:
+        forbidden += [(name, WILDCARD), (WILDCARD, name)]
+    prior = prior_edges(names, required, forbidden, first.dag.edges)
+    rename = {old: new for old, new in table.rename.items() if new in names}
+    splits = make_splits(
+        spec, names, data=data, valid=valid, test=test, rename=rename, split_seed=split_seed, text=True
+    )
+    splits = with_text_as_numbers(splits)
+    dataset = Dataset(spec, splits, Columns.fit(splits, names, spec.types, raw=False, infer_positive=True), split_seed)
+
+    dag, rows = learn_and_choose(dataset, prior, trials, seed)
+    if out is not None:
+        # A spec cannot hold `rename`, so it names the table only if it can read it alone.
         source = table.path if table.path and table.path.is_file() and not table.rename else None
-        write_graph(replace(spec, dag=as_dag(names, graphs[chosen]), data=source), out, inputs)
-        log.info("Wrote %s: %d nodes, %d edges.", out, len(names), len(graphs[chosen]))
-    return pd.DataFrame(rows)
+        write_graph(replace(spec, dag=dag, data=source), out)
+        logging.getLogger("bnflow").info("Wrote %s: %d nodes, %d edges.", out, len(names), len(dag.edges))
+    return rows

@@ -2,90 +2,114 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from bnflow_cli.discovery.edges import Known
+from bnflow_cli.data.batch import Batch
+from bnflow_cli.data.kinds.base import Floats
+from bnflow_cli.discovery.methods import POSTER_NORMALIZERS, USUAL_MAX_PARENTS, edge_penalty
 from bnflow_cli.discovery.mixtures import MixtureDensity
 from bnflow_cli.discovery.poster import poster
-from bnflow_cli.discovery.problem import DECAY, Knowledge, Scorer
+from bnflow_cli.discovery.prior import PriorEdges
+from bnflow_cli.discovery.problem import DECAY_TIMES_ROWS, EdgeMasks
 from bnflow_cli.discovery.search import search
 from bnflow_cli.errors import RunFailed
-from bnflow_cli.graph.dag import Edge
-from bnflow_cli.training.loop import History, fit, seeded, torch_threads
-from bnflow_cli.training.schedules import make_schedule
+from bnflow_cli.graph.dag import Dag, Edge
+from bnflow_cli.models.randomness import seeded
+from bnflow_cli.training.dataset import Dataset
+from bnflow_cli.training.loop import Trainer, torch_threads
+from bnflow_cli.training.schedules import Cosine, usual_epochs
+from bnflow_cli.training.settings import Learning
+from bnflow_cli.training.update import Trainable
 
 # The methods make a fixed number of updates, which could not use more rows than this.
-MOST_ROWS = 100_000
-UPDATES, BATCH, RATE = 1_000, 200, 0.01  # of the density that is measured
+MOST_LEARNING_ROWS = 100_000
+MEASURING_UPDATES = 1_000
+MEASURING_BATCH = 200
+MEASURING_RATE = 0.01
 
 
 @dataclass(frozen=True)
 class Learner:
-    """`train` and `valid` are in the data's units. `encoded` has those two and the test rows in the model's."""
+    """Learns graphs from `train` and `valid`, which are the complete rows of `data` in the data's units."""
 
-    names: Sequence[str]
-    known: Known
-    train: np.ndarray
-    valid: np.ndarray
-    encoded: Mapping[str, np.ndarray]
-    cell_widths: np.ndarray
+    data: Dataset
+    prior: PriorEdges
+    train: Floats
+    valid: Floats
 
-    def _matrix(self, edges: Collection[Edge]) -> Tensor:
-        return torch.tensor([[(parent, child) in edges for parent in self.names] for child in self.names])
+    @property
+    def row_count(self) -> int:
+        """The number of rows to learn from."""
+        return len(self.train) + len(self.valid)
 
-    def _find(
-        self, method: str, penalty: float, normalizer: str, max_parents: int, effort: float = 1.0
-    ) -> tuple[list[Edge], Scorer, Tensor]:
-        """The edges, a density that follows them, and rows to train it on."""
-        allowed = ~self._matrix(self.known.forbidden).fill_diagonal_(True)
-        knowledge = Knowledge(self._matrix(self.known.required), allowed, self._matrix(self.known.start))
+    def penalty(self, how: Learning) -> float:
+        """Return the penalty on edges that serves for these rows."""
+        return edge_penalty(how, self.row_count, self.train.shape[1])
+
+    def graph(self, how: Learning, seed: int) -> Dag:
+        """Learn a graph."""
+        with _repeatable(seed):
+            return self._find(how)[0]
+
+    def measured_graph(self, how: Learning, seed: int) -> tuple[Dag, dict[str, Floats]]:
+        """Learn a graph. Return it with each row's NLL in the data's units, under "valid" and "test"."""
+        with _repeatable(seed):
+            graph, density, train = self._find(how)
+            return graph, self._measure(density, train)
+
+    def _matrix(self, edges: Set[Edge]) -> Tensor:
+        names = self.data.columns.names
+        return torch.tensor([[(parent, child) in edges for parent in names] for child in names])
+
+    def _find(self, how: Learning) -> tuple[Dag, Trainable, Tensor]:
+        """Return the graph, a density that follows it, and rows in the model's units to train that on."""
+        allowed = ~self._matrix(self.prior.forbidden).fill_diagonal_(True)
+        masks = EdgeMasks(self._matrix(self.prior.required), allowed, self._matrix(self.prior.start))
         # The poster's networks never train on the first rows, so the validation rows go there.
-        rows = torch.cat([_some(self.valid, MOST_ROWS // 8), _some(self.train, MOST_ROWS)])
-        train = _some(self.encoded["train"], MOST_ROWS)
-        density: Scorer
-        if method == "poster":
-            graph, density = poster(rows, knowledge, penalty, normalizer, effort)
+        rows = torch.cat([_shuffled(self.valid, MOST_LEARNING_ROWS // 8), _shuffled(self.train)])
+        train = _shuffled(self.data.parts["train"].rows)
+        density: Trainable
+        if how.learn == "poster":
+            normalizer = how.normalizer or POSTER_NORMALIZERS[0]
+            matrix, density = poster(rows, masks, self.penalty(how), normalizer, how.effort)
         else:
-            graph = search(rows, knowledge, penalty, max_parents)
-            density = MixtureDensity(graph, train)
-        edges = sorted((self.names[parent], self.names[child]) for child, parent in graph.nonzero().tolist())
-        return edges, density, train
+            matrix = search(rows, masks, self.penalty(how), how.max_parents or USUAL_MAX_PARENTS)
+            density = MixtureDensity(matrix, train)
+        names = self.data.columns.names
+        edges = [(names[parent], names[child]) for child, parent in matrix.nonzero().tolist()]
+        return Dag.from_edges(edges, names, self.data.spec.dag.latent), density, train
 
-    def edges(self, seed: int, *options: Any) -> list[Edge]:
-        with _repeatable(seed):
-            return self._find(*options)[0]
-
-    def learn(self, seed: int, *options: Any) -> tuple[list[Edge], dict[str, np.ndarray]]:
-        """The edges, and the NLL of each validation and test row in the model's units."""
-        with _repeatable(seed):
-            edges, density, train = self._find(*options)
-            return edges, self._measure(density, train)
-
-    def _measure(self, density: Scorer, train: Tensor) -> dict[str, np.ndarray]:
-        held_out = {part: torch.from_numpy(self.encoded[part]) for part in ("valid", "test")}
-        schedule = make_schedule("cosine", RATE, None, None, math.ceil(len(train) / BATCH), UPDATES)
-        widths, valid = train.new_tensor(self.cell_widths), _some(self.encoded["valid"], 5 * BATCH)
+    def _measure(self, density: Trainable, train: Tensor) -> dict[str, Floats]:
+        held_out = {name: self.data.parts[name] for name in ("valid", "test")}
+        epochs = usual_epochs(MEASURING_UPDATES, math.ceil(len(train) / MEASURING_BATCH))
+        schedule = Cosine(MEASURING_RATE, epochs)
+        trainer = Trainer(density, schedule, MEASURING_BATCH, DECAY_TIMES_ROWS / len(train), label="measuring")
+        # Even cells with no width are given, so that a seed's random numbers do not depend on the columns' kinds.
+        half_widths = train.new_tensor(self.data.columns.cell_widths) / 2
+        cells = Batch(train, low=train - half_widths, high=train + half_widths)
         try:
-            fit(density, train, valid, widths, schedule, BATCH, DECAY / len(train), History(), "measuring")
+            trainer.run(cells, Batch(_shuffled(held_out["valid"].rows, 5 * MEASURING_BATCH)))
         except RunFailed:
             logging.getLogger("bnflow").warning("The graph has no finite NLL. Check the table for wild values.")
-            return {part: np.full(len(rows), np.nan) for part, rows in held_out.items()}
-        return {part: density.evaluate(density.loss, rows).numpy() for part, rows in held_out.items()}
+            return {name: np.full(len(part.rows), np.nan) for name, part in held_out.items()}
+        return {
+            name: density.evaluate(density.row_losses, Batch(torch.from_numpy(part.rows))).numpy() - part.log_jacobian
+            for name, part in held_out.items()
+        }
 
 
 @contextmanager
 def _repeatable(seed: int) -> Iterator[None]:
     """The products are too small for threads, and one thread gives one answer on any number of cores."""
-    with seeded(seed, torch.device("cpu")), torch_threads(1):
+    with seeded(seed), torch_threads(1):
         yield
 
 
-def _some(rows: np.ndarray, most: int) -> Tensor:
+def _shuffled(rows: np.ndarray, most: int = MOST_LEARNING_ROWS) -> Tensor:
     return torch.from_numpy(rows[torch.randperm(len(rows))[:most].numpy()])

@@ -5,57 +5,63 @@ its residual. So an untrained network is the linear Gaussian model, and has only
 Rows run along the last axis, where the mixture's sums vectorise.
 """
 
-import math
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 from torch.nn.functional import silu
 
-from bnflow_cli.discovery.problem import Scorer
+from bnflow_cli.data.batch import Batch
+from bnflow_cli.models.bases import LOG_ROOT_TWO_PI
+from bnflow_cli.training.update import Trainable
 
-WIDTH, COMPONENTS = 48, 6
+MIXTURE_WIDTH = 48
+COMPONENTS = 6
 # The outputs: a shift, a log-scale, and the components' logits, means and log-scales. The further down the list, the
 # more slowly one follows the parents, so that a direction in which the noise is simply added comes out ahead.
-PARTS, PACES = (1, 1, COMPONENTS, COMPONENTS, COMPONENTS), (1.0, 0.3, 0.05, 0.05, 0.05)
+OUTPUT_SIZES = [1, 1, COMPONENTS, COMPONENTS, COMPONENTS]
+OUTPUT_PACES = [1.0, 0.3, 0.05, 0.05, 0.05]
 RIDGE = 1e-5
-LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
-class Lines(NamedTuple):
-    """Regressions of nodes on sets of parents: [..., columns], [..., columns] and [..., 1]."""
+class LinearFits(NamedTuple):
+    """Regressions of nodes on sets of parents. `masks` and `slopes` have an entry for each column."""
 
     masks: Tensor
     slopes: Tensor
-    log_sd: Tensor
+    log_sd: Tensor  # of the residual
 
 
 class Regressions:
-    """Of centred `targets` on centred `inputs`, both [rows, columns]."""
+    """Regresses centred `targets` on any set of the centred `inputs`. Both are [rows, columns]."""
 
     def __init__(self, inputs: Tensor, targets: Tensor) -> None:
-        x, y = inputs.double(), targets.double()
-        self.among = x.T @ x / len(x) + RIDGE * torch.eye(x.shape[1])
-        self.across, self.variance = y.T @ x / len(x), y.square().mean(0) + RIDGE
+        x = inputs.double()
+        y = targets.double()
+        self.covariance = x.T @ x / len(x) + RIDGE * torch.eye(x.shape[1])
+        self.cross_covariance = y.T @ x / len(x)
+        self.variance = y.square().mean(0) + RIDGE
 
-    def __call__(self, node: int, masks: Tensor) -> Lines:
-        used, places = masks.double().topk(max(1, int(masks.sum(1).max())))
-        among = self.among[places[:, :, None], places[:, None]] * used[:, :, None] * used[:, None]
-        across = self.across[node][places] * used
-        slopes = torch.linalg.solve(among + torch.diag_embed(1 - used), across)
-        variance = self.variance[node] - (slopes * across).sum(1, keepdim=True)
-        return Lines(
-            masks.float(), torch.zeros(masks.shape).scatter(1, places, slopes.float()), variance.log().float() / 2
-        )
+    def of_node(self, node: int, masks: Tensor) -> LinearFits:
+        """Fit one node on each of the sets in `masks`, which is [sets, columns]."""
+        # Each set is padded to the size of the largest, with columns that are not `used`.
+        largest = max(1, int(masks.sum(1).max()))
+        used, columns = masks.double().topk(largest)
+        covariance = self.covariance[columns[:, :, None], columns[:, None]] * used[:, :, None] * used[:, None]
+        cross_covariance = self.cross_covariance[node][columns] * used
+        slopes = torch.linalg.solve(covariance + torch.diag_embed(1 - used), cross_covariance)
+        variance = self.variance[node] - (slopes * cross_covariance).sum(1, keepdim=True)
+        all_slopes = torch.zeros(masks.shape).scatter(1, columns, slopes.float())
+        return LinearFits(masks.float(), all_slopes, variance.log().float() / 2)
 
-    def of_every_node(self, masks: Tensor) -> Lines:
-        """From [nodes, sets, columns] to [nodes, columns, sets]."""
-        lines = [self(node, own) for node, own in enumerate(masks)]
-        return Lines(*(torch.stack(part).mT.contiguous() for part in zip(*lines, strict=True)))
+    def of_every_node(self, masks: Tensor) -> LinearFits:
+        """Fit each node on its sets. `masks` is [nodes, sets, columns], and the fits are [nodes, columns, sets]."""
+        fits = [self.of_node(node, sets) for node, sets in enumerate(masks)]
+        return LinearFits(*(torch.stack(field).mT.contiguous() for field in zip(*fits, strict=True)))
 
 
-class Mixtures(nn.Module):
-    """`copies` networks for each node. A network reads the masked parents, the mask and the linear prediction."""
+class MixtureNetworks(nn.Module):
+    """So many `copies` of a network for each node. It reads the masked parents, the mask and the linear prediction."""
 
     def __init__(self, size: int, copies: int) -> None:
         super().__init__()
@@ -63,49 +69,54 @@ class Mixtures(nn.Module):
         def uniform(outputs: int, inputs: int, bound: float) -> nn.Parameter:
             return nn.Parameter(bound * (2 * torch.rand(copies, size, outputs, inputs) - 1))
 
-        self.first, self.first_bias = uniform(WIDTH, 2 * size + 1, min(0.5, 1.5 / size**0.5)), uniform(WIDTH, 1, 1)
-        self.second, self.second_bias = uniform(WIDTH, WIDTH, (3 / WIDTH) ** 0.5), uniform(WIDTH, 1, 0.1)
-        self.last, self.last_bias = uniform(sum(PARTS), WIDTH, 0.01), uniform(sum(PARTS), 1, 0)
-        self.paces = torch.tensor(PACES).repeat_interleave(torch.tensor(PARTS))[:, None]
+        self.first = uniform(MIXTURE_WIDTH, 2 * size + 1, min(0.5, 1.5 / size**0.5))
+        self.first_bias = uniform(MIXTURE_WIDTH, 1, 1)
+        self.second = uniform(MIXTURE_WIDTH, MIXTURE_WIDTH, (3 / MIXTURE_WIDTH) ** 0.5)
+        self.second_bias = uniform(MIXTURE_WIDTH, 1, 0.1)
+        self.last = uniform(sum(OUTPUT_SIZES), MIXTURE_WIDTH, 0.01)
+        self.last_bias = uniform(sum(OUTPUT_SIZES), 1, 0)
+        self.paces = torch.tensor(OUTPUT_PACES).repeat_interleave(torch.tensor(OUTPUT_SIZES))[:, None]
         # Components that start alike would stay alike.
         self.centres = torch.linspace(-0.8, 0.8, COMPONENTS)[:, None]
 
-    def forward(self, inputs: Tensor, targets: Tensor, lines: Lines) -> Tensor:
-        """Log-densities, inputs and targets are [copies, nodes, rows]. `lines` has a set for each row, or one."""
-        x = inputs[:, None] * lines.masks
-        predicted = (x * lines.slopes).sum(2, keepdim=True)
-        hidden = self.first @ torch.cat([x, lines.masks.expand_as(x), predicted], 2) + self.first_bias
-        return self._log_density(hidden, targets[:, :, None] - predicted, lines.log_sd, slice(None))
+    def forward(self, inputs: Tensor, targets: Tensor, fits: LinearFits) -> Tensor:
+        """Return log-densities, as [copies, nodes, rows] like both arguments. `fits` has one set, or one a row."""
+        parents = inputs[:, None] * fits.masks
+        predicted = (parents * fits.slopes).sum(2, keepdim=True)
+        hidden = self.first @ torch.cat([parents, fits.masks.expand_as(parents), predicted], 2) + self.first_bias
+        return self._log_density(hidden, targets[:, :, None] - predicted, fits.log_sd, slice(None))
 
-    def of_one_set(self, node: int, inputs: Tensor, targets: Tensor, line: Lines) -> Tensor:
-        """The same for one node. The set is folded into the first layer, which halves the work."""
-        by_value, by_mask, by_prediction = self.first[:, node].split(len(line.masks), -1)
-        bias = self.first_bias[:, node] + by_mask @ line.masks[:, None]
-        hidden = torch.baddbmm(bias, by_value * line.masks + by_prediction * line.slopes, inputs)
-        residual = (targets[:, node] - line.slopes @ inputs)[:, None]
-        return self._log_density(hidden, residual, line.log_sd[None], node)
+    def of_one_set(self, node: int, inputs: Tensor, targets: Tensor, fit: LinearFits) -> Tensor:
+        """Do the same for one node and one set. The set is folded into the first layer, which halves the work."""
+        by_value, by_mask, by_prediction = self.first[:, node].split(len(fit.masks), -1)
+        bias = self.first_bias[:, node] + by_mask @ fit.masks[:, None]
+        hidden = torch.baddbmm(bias, by_value * fit.masks + by_prediction * fit.slopes, inputs)
+        residual = targets[:, node] - fit.slopes @ inputs
+        return self._log_density(hidden, residual[:, None], fit.log_sd[None], node)
 
     def _log_density(self, hidden: Tensor, residual: Tensor, log_sd: Tensor, nodes: int | slice) -> Tensor:
-        hidden = silu((self.second[:, nodes] @ silu(hidden)).add_(self.second_bias[:, nodes]))
-        out = ((self.last[:, nodes] * self.paces) @ hidden).add_(self.last_bias[:, nodes])
-        shift, log_scale, logits, means, log_scales = out.split(list(PARTS), -2)
-        log_scale, log_scales = log_scale.clamp(-6, 4), log_scales.clamp(-4, 4) - 0.2
+        hidden = (self.second[:, nodes] @ silu(hidden)).add_(self.second_bias[:, nodes])
+        outputs = ((self.last[:, nodes] * self.paces) @ silu(hidden)).add_(self.last_bias[:, nodes])
+        shift, log_scale, logits, means, component_log_scales = outputs.split(OUTPUT_SIZES, -2)
+        log_scale = log_scale.clamp(-6, 4)
+        component_log_scales = component_log_scales.clamp(-4, 4) - 0.2
         noise = (residual / log_sd.exp() - shift) * torch.exp(-log_scale)
-        z = (noise - self.centres - means) * torch.exp(-log_scales)
-        terms = logits.log_softmax(-2) - log_scales - 0.5 * z * z
+        z = (noise - self.centres - means) * torch.exp(-component_log_scales)
+        terms = logits.log_softmax(-2) - component_log_scales - 0.5 * z * z
         return terms.logsumexp(-2) - (log_scale + log_sd)[..., 0, :] - LOG_ROOT_TWO_PI
 
 
-class MixtureDensity(Scorer):
+class MixtureDensity(Trainable):
     """The joint density that follows one graph."""
 
     chunk_rows = 512
 
     def __init__(self, graph: Tensor, rows: Tensor) -> None:
         super().__init__()
-        self.mixtures = Mixtures(len(graph), 1)
-        self.lines = Regressions(rows, rows).of_every_node(graph[:, None])
+        self.networks = MixtureNetworks(len(graph), 1)
+        self.fits = Regressions(rows, rows).of_every_node(graph[:, None])
 
-    def loss(self, rows: Tensor) -> Tensor:
-        columns = rows.T.contiguous()[None]
-        return -self.mixtures(columns, columns, self.lines)[0].sum(0)
+    def row_losses(self, batch: Batch, generator: Generator | None = None) -> Tensor:
+        """Return each row's NLL."""
+        columns = batch.values.T.contiguous()[None]
+        return -self.networks(columns, columns, self.fits)[0].sum(0)

@@ -8,151 +8,205 @@ Column j reaches node i through a gate that is open with probability tanh(A[i, j
 from collections.abc import Callable
 
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
-from bnflow_cli.discovery.problem import DECAY, Knowledge, Scorer, normal_scores
-from bnflow_cli.models.flow import Normal
+from bnflow_cli.data.batch import Batch
+from bnflow_cli.discovery.problem import DECAY_TIMES_ROWS, EdgeMasks, normal_scores
+from bnflow_cli.models.bases import Normal
 from bnflow_cli.models.normalizers import Affine, Monotonic, Normalizer, Spline
 from bnflow_cli.progress import progress
-from bnflow_cli.training.update import Update
+from bnflow_cli.training.update import Gradient, Trainable, Update
 
-NORMALIZERS: dict[str, Callable[[], Normalizer]] = {
+_MAKE_NORMALIZER: dict[str, Callable[[], Normalizer]] = {
     "affine": Affine,
     "monotonic": lambda: Monotonic(intervals=10),
     "spline": Spline,
 }
-WIDTH, BATCH, RATE = 64, 100, 0.01
-PACE, DAMPING = 2.0, 0.3  # how fast A and the conditioner's last layer learn, beside the rest
-OPEN, REOPEN, TEMPERATURE, CUT = 1.5, 1.0, 0.5, 0.1
-# Updates: before any penalty, between changes of the multiplier, and to prune.
-WARM_UP, STAGE, PRUNING = 400, 100, 800
-MOST_STAGES, FIRST_C, GROWTH, ACYCLIC = 60, 2e-3, 1.5, 1e-3
+GATED_WIDTH = 64
+POSTER_BATCH = 100
+POSTER_RATE = 0.01
+GATE_PACE = 2.0  # how fast A learns, beside the rest
+OUTPUT_PACE = 0.3  # the same for the conditioner's last layer
+OPEN = 1.5  # the first value of A
+REOPENED = 1.0  # its least value when the gates are opened again
+TEMPERATURE = 0.5
+LEAST_PROBABILITY = 0.1  # a gate that is open less often gives no edge
+WARM_UP_UPDATES = 400  # before any penalty
+STAGE_UPDATES = 100  # between changes of lambda
+PRUNING_UPDATES = 800
+MOST_STAGES = 60
+FIRST_C = 2e-3
+C_GROWTH = 1.5
+ACYCLIC = 1e-3  # the w at which the constraint is met
 # A closed gate has no gradient to open it again, so l1 is weaker until the directions are settled.
 EARLY_SHARE = 0.4
 # A smaller table gets more weight decay, and its gates learn from held-out rows throughout, not only in pruning.
 FEW_ROWS = 2_000
 
 
-class GatedFlow(Scorer):
-    """A density only once it is frozen. Until then its rows are those of `normal_scores`."""
+class GatedFlow(Trainable):
+    """The flow with its gates. It is a density only once it is `frozen`, and until then takes `normal_scores`."""
 
     chunk_rows = 512
 
-    def __init__(self, knowledge: Knowledge, normalizer: str) -> None:
+    def __init__(self, masks: EdgeMasks, normalizer: str) -> None:
         super().__init__()
-        size = len(knowledge.allowed)
-        self.fixed, self.free = knowledge.required, knowledge.allowed & ~knowledge.required
-        against_start = knowledge.start.T & ~knowledge.start
-        # The first parameter, as `gradient` expects.
-        self.slow_a = nn.Parameter(torch.where(against_start, OPEN / 2, OPEN).contiguous() / PACE)
-        self.normalizer = NORMALIZERS[normalizer]()
-        self.first = nn.Parameter(torch.randn(size, size, WIDTH) * 0.5 / size**0.5)
-        self.first_bias = nn.Parameter(torch.randn(size, 1, WIDTH) / 2)
-        self.shared = nn.Sequential(nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU())
-        # A shift, a log-scale, and the normalizer's conditions.
-        self.last = nn.Parameter(torch.zeros(size, WIDTH, 2 + self.normalizer.conditions))
-        self.last_bias = nn.Parameter(torch.zeros(size, 1, 2 + self.normalizer.conditions))
-        self.charges, self.multiplier, self.c = torch.zeros(size, size), 0.0, 0.0
-        self.additive, self.frozen = True, False
-        self.held_out: Tensor | None = None
+        size = len(masks.allowed)
+        self.fixed = masks.required
+        self.gated = masks.allowed & ~masks.required
+        against_start = masks.start.T & ~masks.start
+        # This must be the first parameter, for `direct_gradient`.
+        self.slow_a = nn.Parameter(torch.where(against_start, OPEN / 2, OPEN).contiguous() / GATE_PACE)
+        self.normalizer = _MAKE_NORMALIZER[normalizer]()
+        width = GATED_WIDTH
+        self.first = nn.Parameter(torch.randn(size, size, width) * 0.5 / size**0.5)
+        self.first_bias = nn.Parameter(torch.randn(size, 1, width) / 2)
+        self.shared = nn.Sequential(nn.SiLU(), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU())
+        outputs = 2 + self.normalizer.conditions  # a shift and a log-scale come first
+        self.last = nn.Parameter(torch.zeros(size, width, outputs))
+        self.last_bias = nn.Parameter(torch.zeros(size, 1, outputs))
+        self.edge_penalties = torch.zeros(size, size)
+        self.multiplier = 0.0  # lambda
+        self.c = 0.0
+        self.additive = True  # the parents only shift a node's normal noise
+        self.frozen = False
+        self.held_out: Tensor | None = None  # the rows from which the gates learn, if not the training rows
 
     @property
     def a(self) -> Tensor:
-        return PACE * self.slow_a * self.free + OPEN * self.fixed
+        """The matrix A."""
+        return GATE_PACE * self.slow_a * self.gated + OPEN * self.fixed
 
-    def cycles(self) -> Tensor:
-        """w, which is h near 0. At the start h itself is about 3^d, and its gradient would drown the likelihood's."""
-        size = len(self.free)
+    def cyclicity(self) -> Tensor:
+        """Return w. At the start h itself is about 3^d, and its gradient would drown the likelihood's."""
+        size = len(self.gated)
         step = torch.eye(size) + self.a.double().square() / size
         return torch.log1p(torch.linalg.matrix_power(step, size).trace() - size).float()
 
-    def _nll(self, gated: Tensor, targets: Tensor) -> Tensor:
-        hidden = self.shared(torch.baddbmm(self.first_bias, gated, self.first))
-        last = self.last * (torch.arange(self.last.shape[2]) == 0) if self.additive else self.last
-        out = DAMPING * torch.baddbmm(self.last_bias, hidden, last)
-        log_scale = out[..., 1].clamp(-6, 6)
-        y = (targets.T - out[..., 0]) * log_scale.exp()
-        y, log_slope = (y, 0.0) if self.additive else self.normalizer(y, out[..., 2:])
+    def _nll(self, inputs: Tensor, targets: Tensor) -> Tensor:
+        """`inputs` is what each node reads, as [nodes, rows, columns]."""
+        hidden = self.shared(torch.baddbmm(self.first_bias, inputs, self.first))
+        last = self.last
+        if self.additive:
+            is_shift = torch.arange(last.shape[2]) == 0
+            last = last * is_shift
+        outputs = OUTPUT_PACE * torch.baddbmm(self.last_bias, hidden, last)
+        log_scale = outputs[..., 1].clamp(-6, 6)
+        y = (targets.T - outputs[..., 0]) * log_scale.exp()
+        log_slope = 0.0
+        if not self.additive:
+            y, log_slope = self.normalizer(y, outputs[..., 2:])
         return -(Normal().log_prob(y) + log_slope + log_scale).sum(0)
 
-    def loss(self, rows: Tensor) -> Tensor:
+    def row_losses(self, batch: Batch, generator: Generator | None = None) -> Tensor:
+        """Return each row's NLL and, until the flow is frozen, draw the gates and add the penalties."""
+        rows = batch.values
         if self.frozen:
             return self._nll(rows * self.fixed[:, None], rows)
         a = self.a
         logits = torch.log(torch.expm1(2 * a.square().clamp(1e-8, 20)) / 2)  # of tanh(a^2)
         noise = torch.rand(len(a), len(rows), len(a)).logit_(1e-6)
-        gates = torch.sigmoid((logits[:, None] + noise) / TEMPERATURE) * self.free[:, None] + self.fixed[:, None]
-        w = self.cycles() if self.c else 0.0
-        penalty = (self.charges * a.abs()).sum() + self.multiplier * w + self.c / 2 * w * w
+        gates = torch.sigmoid((logits[:, None] + noise) / TEMPERATURE) * self.gated[:, None] + self.fixed[:, None]
+        w = self.cyclicity() if self.c else 0.0
+        penalty = (self.edge_penalties * a.abs()).sum() + self.multiplier * w + self.c / 2 * w * w
         return self._nll(rows[:, 0] * gates, rows[:, 1]) + penalty
 
-    def gradient(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        loss, gradient = super().gradient(rows)
-        if self.held_out is not None:
-            # On the rows that the networks train on, a small table makes every edge look useful.
-            judged = self.loss(self.held_out[torch.randint(len(self.held_out), (BATCH,))]).mean()
-            gradient[: self.slow_a.numel()] = torch.autograd.grad(judged, self.slow_a)[0].flatten()
-        return loss, gradient
+    def direct_gradient(self, batch: Batch, generator: Generator | None = None) -> Gradient | None:
+        """Take the gates' gradient from held-out rows. On its training rows, every edge looks useful to a network."""
+        if self.held_out is None:
+            return None
+        gates, *weights = self.parameters()
+        loss = self.row_losses(batch).mean()
+        by_weights = torch.autograd.grad(loss, weights, materialize_grads=True)
+        by_gates = torch.autograd.grad(self.row_losses(_random_batch(self.held_out)).mean(), gates)
+        return loss.detach(), torch.cat([part.flatten() for part in by_gates + by_weights])
 
-    def cut(self) -> Tensor:
-        """The graph at the smallest probability, from CUT, that leaves a DAG."""
-        chances = self.a.detach().square().tanh() * self.free
-        graphs = ((chances > cut) | self.fixed for cut in [CUT, *chances[chances > CUT].unique().tolist()])
-        return next(graph for graph in graphs if not _ancestors(graph).diagonal().any())
+    def graph(self) -> Tensor:
+        """Return the edges above the lowest threshold on their probability that leaves a DAG."""
+        probabilities = self.a.detach().square().tanh() * self.gated
+        higher = probabilities[probabilities > LEAST_PROBABILITY].unique().tolist()
+        graphs = ((probabilities > threshold) | self.fixed for threshold in [LEAST_PROBABILITY, *higher])
+        return next(graph for graph in graphs if not _transitive_closure(graph).diagonal().any())
 
     def reopen(self, start: Tensor) -> None:
         """Keep only the ordering that the constraint gave, and open every gate along it."""
-        graph = self.cut()
+        graph = self.graph()
         for child, parent in start.nonzero().tolist():
-            graph[child, parent] |= ~_ancestors(graph)[parent, child]
-        place = _ancestors(graph).sum(1) * len(graph) + torch.arange(len(graph))
-        self.free = self.free & (place[:, None] > place)
-        self.slow_a.data.abs_().clamp_(min=REOPEN / PACE)
-        self.charges, self.c, self.additive = torch.zeros_like(self.charges), 0.0, False
+            if not _transitive_closure(graph)[parent, child]:
+                graph[child, parent] = True
+        ancestor_counts = _transitive_closure(graph).sum(1)
+        places = ancestor_counts * len(graph) + torch.arange(len(graph))
+        self.gated &= places[:, None] > places
+        self.slow_a.data.abs_().clamp_(min=REOPENED / GATE_PACE)
+        self.edge_penalties.zero_()
+        self.c = 0.0
+        self.additive = False
+
+    def freeze(self) -> None:
+        """Replace the gates by their graph."""
+        self.fixed = self.graph()
+        self.frozen = True
+        self.held_out = None
 
 
-def _ancestors(graph: Tensor) -> Tensor:
+def _transitive_closure(graph: Tensor) -> Tensor:
+    """Return the matrix [node, ancestor] of a graph, which may have cycles."""
     for _ in range(len(graph).bit_length()):
         graph = graph | (graph.float() @ graph.float() > 0)
     return graph
 
 
-def poster(
-    rows: Tensor, knowledge: Knowledge, l1: float, normalizer: str, effort: float = 1.0
-) -> tuple[Tensor, GatedFlow]:
-    """The graph, and the flow frozen on it. `effort` is the share of the updates to make.
+def _random_batch(rows: Tensor) -> Batch:
+    return Batch(rows[torch.randint(len(rows), (POSTER_BATCH,))])
+
+
+def _remove_cycles(flow: GatedFlow, train: Callable[[int, str], None]) -> None:
+    """Train in stages, and raise the augmented Lagrangian's weights after each, until the gates hold no cycle."""
+    flow.c = FIRST_C
+    w = flow.cyclicity().item()
+    for _ in range(MOST_STAGES):
+        if w < ACYCLIC:
+            break
+        train(STAGE_UPDATES, f"cycles {w:.3g}")
+        before = w
+        w = flow.cyclicity().item()
+        flow.multiplier += flow.c * w
+        if w > 0.9 * before:
+            flow.c *= C_GROWTH
+
+
+def poster(rows: Tensor, masks: EdgeMasks, l1: float, normalizer: str, effort: float) -> tuple[Tensor, GatedFlow]:
+    """Return the graph, and the flow frozen on it. `effort` is the share of the updates to make.
 
     While the constraint chooses directions, parents only shift a node's normal noise. With the normalizer on,
     either direction would fit.
     """
     count, size = rows.shape
-    rows, flow = normal_scores(rows), GatedFlow(knowledge, normalizer)
-    held_out, rows = rows[: count // 4], rows[count // 4 :]
-    decay = DECAY / count * (4 if count < FEW_ROWS else 1)
-    update, charges = Update(flow, decay), l1 / size**2 * knowledge.shares
+    held_out, training_rows = normal_scores(rows).tensor_split([count // 4])
+    flow = GatedFlow(masks, normalizer)
+    edge_penalties = l1 / size**2 * masks.penalty_shares
+    decay = DECAY_TIMES_ROWS / count
+    if count < FEW_ROWS:
+        decay *= 4
+        flow.held_out = held_out
+    update = Update(flow, decay)
 
     with progress(f"poster, l1 {l1:g}", None) as advance:
 
-        def train(updates: int, note: str, rate: float = RATE) -> None:
+        def train(updates: int, note: str, rate: float = POSTER_RATE) -> None:
             for _ in range(max(1, round(updates * effort))):
-                update(rows[torch.randint(len(rows), (BATCH,))], torch.tensor(rate))
+                update(_random_batch(training_rows), torch.tensor(rate))
                 advance(note=note)
 
-        flow.held_out = held_out if count < FEW_ROWS else None
-        train(WARM_UP, "warming up")
-        flow.charges, flow.c, w = EARLY_SHARE * charges, FIRST_C, flow.cycles().item()
-        for _ in range(MOST_STAGES):
-            if w < ACYCLIC:
-                break
-            train(STAGE, f"cycles {w:.3g}")
-            before, w = w, flow.cycles().item()
-            flow.multiplier += flow.c * w
-            flow.c *= GROWTH if w > 0.9 * before else 1
-        flow.reopen(knowledge.start)
+        train(WARM_UP_UPDATES, "warming up")
+        flow.edge_penalties = EARLY_SHARE * edge_penalties
+        _remove_cycles(flow, train)
+        flow.reopen(masks.start)
         update = Update(flow, decay)  # the constraint's large gradients are still in Adam's memory
-        train(WARM_UP, "reopening")
-        flow.charges, flow.held_out = charges, held_out
-        for rate in (RATE, RATE / 2):
-            train(PRUNING // 2, "pruning", rate)
-    flow.fixed, flow.frozen, flow.held_out = flow.cut(), True, None
+        train(WARM_UP_UPDATES, "reopening")
+        flow.edge_penalties = edge_penalties
+        flow.held_out = held_out
+        for rate in (POSTER_RATE, POSTER_RATE / 2):
+            train(PRUNING_UPDATES // 2, "pruning", rate)
+    flow.freeze()
     return flow.fixed, flow

@@ -2,80 +2,136 @@
 
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from bnflow_cli.data.columns import MAX_EXACT_LEVELS
-from bnflow_cli.data.kinds import is_whole
-from bnflow_cli.data.reading.matching import fold, renamed, stated_header
+from bnflow_cli.data.kinds import check_types
+from bnflow_cli.data.kinds.categorical import Categorical, is_like_an_id
+from bnflow_cli.data.kinds.integer import Integer
+from bnflow_cli.data.reading.matching import renamed, stated_header
 from bnflow_cli.data.reading.notation import parse_number
 from bnflow_cli.data.reading.records import open_records
-from bnflow_cli.data.reading.sources import open_columnar
+from bnflow_cli.data.reading.sources import Table, open_columnar
 from bnflow_cli.data.splits import Splits
-from bnflow_cli.data.tables import Table, is_text, read_table
-from bnflow_cli.errors import InputError
-from bnflow_cli.text import unguarded
+from bnflow_cli.data.tables import is_text, read_table
+from bnflow_cli.discovery.methods import MOST_COLUMNS
+from bnflow_cli.errors import InputError, did_you_mean
+from bnflow_cli.graph.dag import Dag
+from bnflow_cli.graph.edges import WILDCARD
+from bnflow_cli.graph.spec import Spec
+from bnflow_cli.options import spell
+from bnflow_cli.text import fold, unguarded
 
 _ID_NAME = re.compile(r"(.*[\W_])?(?i:id)|.*[a-z]I[dD]|(?i:index|idx|row|unnamed: \d+)")
+FIRST_COMPARED_ROWS = 10_000
 
 log = logging.getLogger("bnflow")
 
 
-def column_names(table: Table, known: Sequence[str]) -> list[str]:
-    """Sorted. A column that matches one of the `known` nodes takes that spelling."""
-    if columnar := open_columnar(table):
-        header = columnar[0] or stated_header(table, columnar[1][1])
+def spec_of_columns(
+    table: Table, start: Spec, ignore: Sequence[str], types: Mapping[str, str]
+) -> tuple[Spec, list[str]]:
+    """Return `start` with the table's usable columns as its nodes and no edges, and the columns that are ids."""
+    names = header_names(table, start.dag.nodes)
+    unobserved = sorted(start.dag.latent.difference(names))
+    if unobserved:
+        log.warning("%s: left out, as latent with no column: %s.", spell("start"), _quoted(unobserved))
+    for node in start.dag.observed:
+        _column_named(node, names, "start")
+    types = {name if name == WILDCARD else _column_named(name, names, "types"): types[name] for name in types}
+    spec = replace(start, dag=Dag.from_edges((), names), distributions={}).with_overrides(types=types)
+    check_types(spec)
+
+    ignored = {_column_named(name, names, "ignore") for name in ignore}
+    names = sorted(set(names) - ignored)
+    if len(names) > MOST_COLUMNS:
+        raise InputError(f"{table.label}: there are {len(names):,} columns, and learn takes at most {MOST_COLUMNS}.")
+    categorical = [name for name, kind in spec.types.items() if kind == Categorical.kind]
+    frame = usable_columns(table, names, categorical) if names else pd.DataFrame()
+    names = list(frame.columns)
+    if len(names) < 2:
+        raise InputError(f"{table.label}: a graph needs two usable columns or more, and there are {len(names)}.")
+
+    types = {name: kind for name, kind in spec.types.items() if name in names}
+    text = [name for name in names if is_text(frame[name])]
+    for name in text:
+        if types.setdefault(name, Categorical.kind) != Categorical.kind:
+            raise InputError(f"{table.label}: column {name!r} holds text, but its type is {types[name]}.")
+    if text:
+        log.warning(
+            f"Text, kept as categorical: {_quoted(text)}. Train with {spell('model', 'grf-markov')}; "
+            f"for other models, learn with {spell('ignore', 'NAME')}."
+        )
+    ids = [name for name in names if _is_id(frame[name])]
+    if ids:
+        log.warning("Kept with no edges, as an id: %s. To drop one, use %s.", _quoted(ids), spell("ignore", "NAME"))
+    return replace(spec, dag=Dag.from_edges((), names), types={}).with_overrides(types=types), ids
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names))
+
+
+def _column_named(name: str, names: Collection[str], option: str) -> str:
+    alike = [name] if name in names else [other for other in names if fold(other) == fold(name)]
+    if len(alike) != 1:
+        raise InputError(f"{spell(option)}: {name!r} is not among the columns in use.{did_you_mean(name, names)}")
+    return alike[0]
+
+
+def header_names(table: Table, nodes: Sequence[str]) -> list[str]:
+    """Return the names of a table's columns, sorted. One that matches a node takes the node's spelling."""
+    columnar = open_columnar(table)
+    if columnar:
+        header = columnar.header or stated_header(table, columnar.shape[1])
     else:
-        with open_records(table, table.columns or known) as records:
+        with open_records(table, table.columns or nodes) as records:
             header = records.header
-        numbers = [name for name in header if name.strip() and parse_number(name) is not None]
-        if not table.columns and 2 * len(numbers) > len(header):
-            problem = f"{table.label}: the first row holds numbers"
-            if len(set(numbers)) < len(numbers) or not all(name.strip().isdigit() for name in numbers):
-                raise InputError(f"{problem}. Add a header, or give one with --columns A,B,C.")
-            log.warning("%s, which are taken as names. If it is data, give the names with --columns A,B,C.", problem)
-        elif decimals := [name for name in numbers if "." in name and not table.columns]:
-            log.warning("%s: %r is taken as a name. If the first row is data, use --columns.", table.label, decimals[0])
-    if taken := [new for new in table.rename.values() if new in header and new not in table.rename]:
-        raise InputError(f"--rename: {table.label} has a column {taken[0]!r} already. Choose another name.")
-    if nameless := sum(not name.strip() for name in header):
-        log.warning("Left out: %d column%s with no name.", nameless, "s" * (nameless > 1))
+        if not table.columns:
+            _check_is_header(table, header)
+    for new in table.rename.values():
+        if new in header and new not in table.rename:
+            raise InputError(f"{spell('rename')}: {table.label} has a column {new!r} already. Choose another name.")
+    nameless = sum(not name.strip() for name in header)
+    if nameless:
+        log.warning("Left out: %d %s with no name.", nameless, "column" if nameless == 1 else "columns")
     names = {unguarded(name).strip() for name in renamed(table, header)} - {""}
-    spellings = {fold(node): node for node in known if node not in names}
-    return sorted(name if name in known else spellings.get(fold(name), name) for name in names)
+    spellings = {fold(node): node for node in nodes if node not in names}
+    return sorted(name if name in nodes else spellings.get(fold(name), name) for name in names)
+
+
+def _check_is_header(table: Table, header: list[str]) -> None:
+    """Refuse a first row that must be data, and warn of one that may be."""
+    numbers = [name for name in header if name.strip() and parse_number(name) is not None]
+    decimals = [name for name in numbers if "." in name]
+    option = spell("columns", "A,B,C")
+    if 2 * len(numbers) > len(header):
+        problem = f"{table.label}: the first row holds numbers"
+        if len(set(numbers)) < len(numbers) or not all(name.strip().isdigit() for name in numbers):
+            raise InputError(f"{problem}. Add a header, or give one with {option}.")
+        log.warning("%s, which are taken as names. If it is data, give the names with %s.", problem, option)
+    elif decimals:
+        log.warning("%s: %r is taken as a name. If the first row is data, use %s.", table.label, decimals[0], option)
 
 
 def usable_columns(table: Table, names: Sequence[str], categorical: Collection[str]) -> pd.DataFrame:
-    """The columns that some model can fit. A warning names each of the others."""
+    """Return the columns that some model can fit. A warning names each of the others."""
     frame = read_table(table, names, text=True, mixed=names)
     kept: list[str] = []
     left_out = []
     for name in names:
-        cells = frame[name].dropna()
-        if is_text(cells) and name not in categorical and _mostly_numbers(cells):
+        if name not in categorical and _is_mostly_numbers(frame[name]):
             try:
-                read_table(table, [name])  # a stray word among numbers: this names its place
+                read_table(table, [name])  # this names the place of a stray word
             except InputError as error:
-                raise InputError(f"{error} If the values are levels, use --type {name}=categorical.") from None
-        levels = cells.nunique()
-        if 2 * len(cells) < len(frame):
-            left_out.append(f"{name!r} (mostly empty)")
-        elif levels == 1:
-            left_out.append(f"{name!r} (constant)")
-        elif is_text(cells) and levels > min(MAX_EXACT_LEVELS, max(10, len(cells) / 2)):
-            left_out.append(f"{name!r} (text with {levels:,} values, like an id or a date)")
-        elif twin := next(
-            (
-                other
-                for other in kept
-                if _is_copy(frame[other][:10_000], frame[name][:10_000]) and _is_copy(frame[other], frame[name])
-            ),
-            None,
-        ):
-            left_out.append(f"{name!r} (a copy of {twin!r})")
+                advice = spell("types", {name: Categorical.kind})
+                raise InputError(f"{error} If the values are levels, use {advice}.") from None
+        reason = _reason_to_leave_out(frame, name, kept)
+        if reason:
+            left_out.append(f"{name!r} ({reason})")
         else:
             kept.append(name)
     if left_out:
@@ -83,33 +139,59 @@ def usable_columns(table: Table, names: Sequence[str], categorical: Collection[s
     return frame[kept]
 
 
-def _mostly_numbers(cells: pd.Series) -> bool:
-    """By distinct values, as a code for missing may fill most of the cells."""
-    values = cells.unique()
-    return 2 * sum(parse_number(str(value).replace(",", "")) is not None for value in values) > len(values)
+def _reason_to_leave_out(frame: pd.DataFrame, name: str, kept: Sequence[str]) -> str | None:
+    column = frame[name]
+    levels = column.nunique()
+    if 2 * column.count() < len(column):
+        return "mostly empty"
+    if levels == 1:
+        return "constant"
+    if is_text(column) and is_like_an_id(levels, column.count()):
+        return f"text with {levels:,} values, like an id or a date"
+    first = slice(FIRST_COMPARED_ROWS)  # these settle most pairs
+    for other in kept:
+        if _is_copy(frame[other][first], column[first]) and _is_copy(frame[other], column):
+            return f"a copy of {other!r}"
+    return None
+
+
+def _is_mostly_numbers(column: pd.Series) -> bool:
+    """Say whether text is mostly numbers. Distinct values count, as a code for missing may fill most of the cells."""
+    if not is_text(column):
+        return False
+    values = column.dropna().unique()
+    return 2 * sum(parse_number(value.replace(",", "")) is not None for value in values) > len(values)
 
 
 def _is_copy(first: pd.Series, second: pd.Series) -> bool:
-    """Perhaps in other units, as Fahrenheit is of Celsius."""
+    """Say whether two columns are the same, perhaps in other units, as Fahrenheit is of Celsius."""
     if is_text(first) or is_text(second):
         return first.equals(second)
     with np.errstate(all="ignore"):
-        return bool(abs(first.corr(second, min_periods=3)) > 1 - 1e-9)
+        return abs(first.corr(second, min_periods=3)) > 1 - 1e-9
 
 
-def is_id(column: pd.Series) -> bool:
-    """Named like one, and a different whole number in every row."""
+def _is_id(column: pd.Series) -> bool:
+    """Say whether a column is named like an id, and has a different whole number in every row."""
+    if is_text(column) or not _ID_NAME.fullmatch(str(column.name)):
+        return False
     cells = column.dropna()
-    named = _ID_NAME.fullmatch(str(column.name))
-    return bool(named and not is_text(cells) and cells.is_unique and is_whole(cells.to_numpy()).all())
+    return cells.is_unique and Integer.suits(cells.to_numpy())
 
 
 def with_text_as_numbers(splits: Splits) -> Splits:
-    """Each level becomes its place in alphabetical order."""
-    words = [name for name in splits.train if is_text(splits.train[name])]
-    levels = {name: pd.Index(sorted(set().union(*(part[name] for part in splits.uncut)))) for name in words}
-    train, valid, test = parts = tuple(part.copy(deep=False) for part in splits.uncut)
-    for part in parts:
-        for name, own in levels.items():
-            part[name] = own.get_indexer(pd.Index(part[name])).astype(float)
-    return replace(splits, train=train, valid=valid, test=test, uncut=parts)
+    """Replace each word by its place among its column's levels, in alphabetical order."""
+    ranks = {}
+    for name in splits.train:
+        if is_text(splits.train[name]):
+            levels = pd.concat(part[name] for part in splits.uncut).dropna().unique()
+            ranks[name] = {level: float(rank) for rank, level in enumerate(sorted(levels))}
+
+    def numbered(part: pd.DataFrame) -> pd.DataFrame:
+        part = part.copy(deep=False)
+        for name in ranks:
+            part[name] = part[name].map(ranks[name])
+        return part
+
+    train, valid, test, *uncut = map(numbered, (splits.train, splits.valid, splits.test, *splits.uncut))
+    return replace(splits, train=train, valid=valid, test=test, uncut=tuple(uncut))
