@@ -113,9 +113,10 @@ def learn(
         `chosen` has the sparsest of the graphs that are best on the validation rows.
 
     Example:
-        >>> rows = bn.simulate("tree", 200)[["z2", "z3", "z5"]]
-        >>> bn.learn(rows, forbid="z5,*").loc[0, "edge_list"]
-        'z2 -> z5; z3 -> z5'
+        >>> dose, age, noise = np.random.default_rng(0).normal(size=(3, 200))
+        >>> rows = pd.DataFrame({"dose": dose, "age": age, "pain": dose**2 + noise / 4})
+        >>> bn.learn(rows, forbid="*,age").loc[0, "edge_list"]
+        'dose -> pain'
     """
     if drop_edges and start is None:
         raise InputError(

@@ -2,8 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator, Set
-from contextlib import contextmanager
+from collections.abc import Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +35,10 @@ MEASURING_RATE = 0.01
 
 @dataclass(frozen=True)
 class Learner:
-    """Learns graphs from `train` and `valid`, which are the complete rows of `data` in the data's units."""
+    """Learns graphs from `train` and `valid`, which are the complete rows of `data` in the data's units.
+
+    It uses one thread, as the products are too small for more, and so gives one answer on any number of cores.
+    """
 
     data: Dataset
     prior: PriorEdges
@@ -54,12 +56,12 @@ class Learner:
 
     def graph(self, how: Learning, seed: int) -> Dag:
         """Learn a graph."""
-        with _repeatable(seed):
+        with seeded(seed), torch_threads(1):
             return self._find(how)[0]
 
     def measured_graph(self, how: Learning, seed: int) -> tuple[Dag, dict[str, Floats]]:
         """Learn a graph. Return it with each row's NLL in the data's units, under "valid" and "test"."""
-        with _repeatable(seed):
+        with seeded(seed), torch_threads(1):
             graph, density, train = self._find(how)
             return graph, self._measure(density, train)
 
@@ -102,13 +104,6 @@ class Learner:
             name: density.evaluate(density.row_losses, Batch(torch.from_numpy(part.rows))).numpy() - part.log_jacobian
             for name, part in held_out.items()
         }
-
-
-@contextmanager
-def _repeatable(seed: int) -> Iterator[None]:
-    """The products are too small for threads, and one thread gives one answer on any number of cores."""
-    with seeded(seed), torch_threads(1):
-        yield
 
 
 def _shuffled(rows: np.ndarray, most: int = MOST_LEARNING_ROWS) -> Tensor:

@@ -18,17 +18,14 @@ FEWEST_LEARNING_ROWS = 20
 MOST_COLUMNS = 200
 
 
-def make_learning(given: Mapping[str, object], method_key: str = "learn") -> Learning:
-    """Check and convert values, or their texts, for the fields of `Learning`. None counts as not given.
-
-    `method_key` is the key under which the caller's users name the method.
-    """
+def make_learning(given: Mapping[str, object]) -> Learning:
+    """Check and convert values, or their texts, for the fields of `Learning`. None counts as not given."""
     options = {name: value for name, value in given.items() if value is not None}
-    method = check_choice(spell(method_key), options.pop(method_key, "search"), METHOD_OPTIONS)
+    method = check_choice(spell("method"), options.pop("learn", "search"), METHOD_OPTIONS)
     for other, names in METHOD_OPTIONS.items():
         for name in names:
             if name in options and other != method:
-                raise InputError(f"{spell(name)} belongs to {spell(method_key, other)}, and the method is {method}.")
+                raise InputError(f"{spell(name)} belongs to {spell('method', other)}, and the method is {method}.")
     checked = {name: _checked(name, value) for name, value in options.items()}
     return replace(Learning(method), **checked)  # type: ignore[arg-type]
 
@@ -51,7 +48,7 @@ def learning_trials(method: str, **options: Numbers | None) -> list[Learning]:
     given = options[penalty]
     step = "1" if penalty == "l1" else "0.01"
     values = [None] if given is None else parse_range(given, spell(penalty), step)
-    return [make_learning({**options, "method": method, penalty: value}, "method") for value in values]
+    return [make_learning({**options, "learn": method, penalty: value}) for value in values]
 
 
 def edge_penalty(how: Learning, rows: int, columns: int) -> float:

@@ -50,12 +50,11 @@ class OrderSearch:
 
     def _greedy_parents(self, node: int, offered: NodeSet) -> ScoredSet:
         """Add the best parent for as long as that gains, and then drop parents likewise."""
-        required = self.required[node]
-        parents = required
+        parents = self.required[node]
         score = self.scores(node, [parents])[0]
         for growing in (True, False):
             while not growing or len(parents) < self.most_parents:
-                changes = offered - parents if growing else parents - required
+                changes = offered - parents if growing else parents - self.required[node]
                 sets = [parents ^ {other} for other in sorted(changes)]
                 scores = self.scores(node, sets)
                 if not scores or max(scores) <= score:

@@ -86,10 +86,9 @@ class GatedFlow(Trainable):
     def _nll(self, inputs: Tensor, targets: Tensor) -> Tensor:
         """`inputs` is what each node reads, as [nodes, rows, columns]."""
         hidden = self.shared(torch.baddbmm(self.first_bias, inputs, self.first))
-        last = self.last
+        last: Tensor = self.last
         if self.additive:
-            is_shift = torch.arange(last.shape[2]) == 0
-            last = last * is_shift
+            last = torch.where(torch.arange(last.shape[2]) == 0, last, 0)  # only the shift follows the parents
         outputs = OUTPUT_PACE * torch.baddbmm(self.last_bias, hidden, last)
         log_scale = outputs[..., 1].clamp(-6, 6)
         y = (targets.T - outputs[..., 0]) * log_scale.exp()
@@ -141,12 +140,6 @@ class GatedFlow(Trainable):
         self.edge_penalties.zero_()
         self.c = 0.0
         self.additive = False
-
-    def freeze(self) -> None:
-        """Replace the gates by their graph."""
-        self.fixed = self.graph()
-        self.frozen = True
-        self.held_out = None
 
 
 def _transitive_closure(graph: Tensor) -> Tensor:
@@ -208,5 +201,7 @@ def poster(rows: Tensor, masks: EdgeMasks, l1: float, normalizer: str, effort: f
         flow.held_out = held_out
         for rate in (POSTER_RATE, POSTER_RATE / 2):
             train(PRUNING_UPDATES // 2, "pruning", rate)
-    flow.freeze()
+    flow.fixed = flow.graph()
+    flow.frozen = True
+    flow.held_out = None
     return flow.fixed, flow

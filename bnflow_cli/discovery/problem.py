@@ -45,7 +45,7 @@ def normal_scores(rows: Tensor) -> Tensor:
     quantiles = torch.special.ndtri(torch.stack([ranks, spread_ranks], 1) / len(rows))
 
     scaled = rows / rows.abs().amax(0)  # squares of the raw values could overflow
-    skewed = torch.tensor([Positive.suits(column) for column in columns.numpy()], dtype=torch.bool)
+    skewed = torch.tensor([bool(Positive.suits(column)) for column in columns.numpy()])
     scaled = torch.where(skewed, scaled.log(), scaled)
     z_scores = (scaled - scaled.mean(0)) / scaled.std(0)
 

@@ -112,8 +112,8 @@ def _candidates(scorer: ParentScorer, graph: list[NodeSet], allowed: Tensor, lea
     for node, others in enumerate(_as_sets(allowed)):
         for base in {frozenset(), graph[node]}:
             new = sorted(others - base)
-            larger_sets = [base | {other} for other in new]
-            scores = torch.tensor(scorer.scores(node, [base, *larger_sets]))
+            sets = [base] + [base | {other} for other in new]
+            scores = torch.tensor(scorer.scores(node, sets))
             gains, places = (scores[1:] - scores[0]).topk(min(SHORTLIST, len(new)))
             near[node, [new[place] for place in places[gains > least_gain]]] = True
     return _as_sets((near | near.T) & allowed)

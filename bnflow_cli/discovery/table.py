@@ -18,7 +18,7 @@ from bnflow_cli.data.reading.sources import Table, open_columnar
 from bnflow_cli.data.splits import Splits
 from bnflow_cli.data.tables import is_text, read_table
 from bnflow_cli.discovery.methods import MOST_COLUMNS
-from bnflow_cli.errors import InputError, did_you_mean
+from bnflow_cli.errors import InputError, did_you_mean, listed
 from bnflow_cli.graph.dag import Dag
 from bnflow_cli.graph.edges import WILDCARD
 from bnflow_cli.graph.spec import Spec
@@ -26,7 +26,6 @@ from bnflow_cli.options import spell
 from bnflow_cli.text import fold, unguarded
 
 _ID_NAME = re.compile(r"(.*[\W_])?(?i:id)|.*[a-z]I[dD]|(?i:index|idx|row|unnamed: \d+)")
-FIRST_COMPARED_ROWS = 10_000
 
 log = logging.getLogger("bnflow")
 
@@ -38,15 +37,14 @@ def spec_of_columns(
     names = header_names(table, start.dag.nodes)
     unobserved = sorted(start.dag.latent.difference(names))
     if unobserved:
-        log.warning("%s: left out, as latent with no column: %s.", spell("start"), _quoted(unobserved))
+        log.warning("%s: left out, as latent with no column: %s.", spell("start"), listed(unobserved))
     for node in start.dag.observed:
         _column_named(node, names, "start")
     types = {name if name == WILDCARD else _column_named(name, names, "types"): types[name] for name in types}
     spec = replace(start, dag=Dag.from_edges((), names), distributions={}).with_overrides(types=types)
     check_types(spec)
 
-    ignored = {_column_named(name, names, "ignore") for name in ignore}
-    names = sorted(set(names) - ignored)
+    names = sorted(set(names) - {_column_named(name, names, "ignore") for name in ignore})
     if len(names) > MOST_COLUMNS:
         raise InputError(f"{table.label}: there are {len(names):,} columns, and learn takes at most {MOST_COLUMNS}.")
     categorical = [name for name, kind in spec.types.items() if kind == Categorical.kind]
@@ -62,17 +60,13 @@ def spec_of_columns(
             raise InputError(f"{table.label}: column {name!r} holds text, but its type is {types[name]}.")
     if text:
         log.warning(
-            f"Text, kept as categorical: {_quoted(text)}. Train with {spell('model', 'grf-markov')}; "
+            f"Text, kept as categorical: {listed(text)}. Train with {spell('model', 'grf-markov')}; "
             f"for other models, learn with {spell('ignore', 'NAME')}."
         )
     ids = [name for name in names if _is_id(frame[name])]
     if ids:
-        log.warning("Kept with no edges, as an id: %s. To drop one, use %s.", _quoted(ids), spell("ignore", "NAME"))
-    return replace(spec, dag=Dag.from_edges((), names), types={}).with_overrides(types=types), ids
-
-
-def _quoted(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names))
+        log.warning("Kept with no edges, as an id: %s. To drop one, use %s.", listed(ids), spell("ignore", "NAME"))
+    return replace(spec, dag=Dag.from_edges((), names), types=types), ids
 
 
 def _column_named(name: str, names: Collection[str], option: str) -> str:
@@ -148,7 +142,7 @@ def _reason_to_leave_out(frame: pd.DataFrame, name: str, kept: Sequence[str]) ->
         return "constant"
     if is_text(column) and is_like_an_id(levels, column.count()):
         return f"text with {levels:,} values, like an id or a date"
-    first = slice(FIRST_COMPARED_ROWS)  # these settle most pairs
+    first = slice(10_000)  # these rows settle most pairs
     for other in kept:
         if _is_copy(frame[other][first], column[first]) and _is_copy(frame[other], column):
             return f"a copy of {other!r}"
