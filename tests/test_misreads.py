@@ -6,7 +6,7 @@ import pytest
 
 import bnflow_cli
 from bnflow_cli.data.tables import Table, read_table
-from bnflow_cli.discovery.table import column_names, usable_columns
+from bnflow_cli.discovery.table import header_names, usable_columns
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.spec import load_spec
 
@@ -58,7 +58,7 @@ def test_writing_over_a_file_twice_keeps_the_first(file):
 
 @pytest.mark.parametrize("title", ["Cell study 2024", "# exported by X", "Cell study,,"])
 def test_learn_finds_the_header_under_a_title(file, title):
-    assert column_names(Table.of(file(f"{title}\na,b,c\n1,2,3\n4,5,6\n")), ()) == ["a", "b", "c"]
+    assert header_names(Table.of(file(f"{title}\na,b,c\n1,2,3\n4,5,6\n")), ()) == ["a", "b", "c"]
 
 
 def test_a_column_in_other_units_is_a_copy():
