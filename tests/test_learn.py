@@ -105,6 +105,11 @@ def test_a_tie_in_validation_goes_to_the_sparser_graph():
     assert learning._sparsest_of_the_best([9, 4, 2], [0 * wobble, wobble + 0.05, wobble + 0.5]) == 1
 
 
+def test_a_wildcard_type_reaches_the_learned_spec(hasty, tmp_path):
+    bnflow_cli.learn(cells(300)[["a", "z"]], tmp_path / "g.yaml", types={"*": "real"})
+    assert load_spec(tmp_path / "g.yaml").types == {"a": "real", "z": "real"}
+
+
 def test_an_untidy_table_gives_a_spec_that_trains(hasty, tmp_path, caplog):
     table = cells(300).assign(row_id=range(300), name=[f"n{k}" for k in range(300)], one=1, day="", copy=lambda t: t.a)
     table["kind"] = np.where(table["z"] > 0, "high", "low")

@@ -112,6 +112,16 @@ def test_overrides_add_latents_and_replace_types():
         spec.with_overrides([], {"rain": "count"})
 
 
+def test_a_wildcard_types_every_node_that_has_no_type_by_name():
+    spec = spec_from_dict({"nodes": {"rain": {"type": "integer"}, "soil": None, "sun": None}})
+    changed = spec.with_overrides(types={"sun": "positive", "*": "real"})
+    assert changed.types == {"rain": "integer", "soil": "real", "sun": "positive"}
+    with pytest.raises(InputError, match=r"--type \*=count: unknown type"):
+        changed.with_overrides(types={"*": "count"})
+    starred = spec_from_dict({"nodes": {"*": None, "soil": None}})
+    assert starred.with_overrides(types={"*": "real"}).types == {"*": "real"}
+
+
 @pytest.mark.parametrize("name", builtin_names())
 def test_built_in_specs_survive_a_dump_and_a_pickle(load, name):
     spec = load_spec(name)

@@ -18,7 +18,7 @@ from bnflow_cli.data.splits import make_splits
 from bnflow_cli.data.tables import Source, Table, is_text
 from bnflow_cli.errors import InputError, flag
 from bnflow_cli.graph.dag import Dag, Edge
-from bnflow_cli.graph.spec import Spec, find_graph, located
+from bnflow_cli.graph.spec import Spec, expand_wildcard, find_graph, located
 from bnflow_cli.graph.writing import DRAWINGS, check_out, write_graph
 from bnflow_cli.ranges import Numbers, parse_seeds
 from bnflow_cli.runs.dataset import Dataset
@@ -52,6 +52,8 @@ def _nodes(table: Table, start: Spec, ignore: list[str], types: Mapping[str, str
     with located("--start"):
         for node in sorted(set(start.dag.nodes).difference(hidden)):
             node_named(node, names)
+    if "*" in types and "*" not in names:
+        types = expand_wildcard(types, [name for name in names if name not in start.types])
     with located("--type"):
         types = start.types | {node_named(name, names): kind for name, kind in types.items()}
     with located("--ignore"):

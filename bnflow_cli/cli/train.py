@@ -54,7 +54,8 @@ def command(
     raw: Annotated[bool, typer.Option("--raw", help="Do not scale the columns.")] = False,
     latent: Annotated[list[str] | None, option("NAME", "Mark a node as latent. May be repeated.")] = None,
     types: Annotated[
-        list[str] | None, option("NAME=KIND", "real, positive, integer, categorical or spiked.", "--type")
+        list[str] | None,
+        option("NAME=KIND", "real, positive, integer, categorical or spiked. The name * means all others.", "--type"),
     ] = None,
     task: Annotated[str | None, option("density|inference", "Default: density.")] = None,
     budget: Annotated[str | None, option("small|large|N", "The most parameters: 5,000 (default), 15,000 or N.")] = None,

@@ -49,6 +49,8 @@ class Spec:
     def with_overrides(self, latent: Sequence[str] = (), types: Mapping[str, str] | None = None) -> "Spec":
         """The spec with more latent nodes (`--latent`) and other column types (`--type`)."""
         types = types or {}
+        if "*" in types and "*" not in self.dag.parents:
+            types = expand_wildcard(types, [node for node in self.dag.nodes if node not in self.types])
         for option, names in (("--latent", latent), ("--type", types)):
             for name in names:
                 if name not in self.dag.parents:
@@ -59,6 +61,15 @@ class Spec:
                 _check_type(kind)
         dag = Dag(self.dag.parents, self.dag.latent | set(latent))
         return replace(self, dag=dag, types=dict(sorted({**self.types, **types}.items())))
+
+
+def expand_wildcard(types: Mapping[str, str], untyped: Sequence[str]) -> dict[str, str]:
+    """Replace the entry for `*` by one for each of the `untyped` nodes. A type stated by name stays."""
+    named = dict(types)
+    kind = named.pop("*")
+    with located(f"--type *={kind}"):
+        _check_type(kind)
+    return dict.fromkeys(untyped, kind) | named
 
 
 @contextmanager
