@@ -88,6 +88,14 @@ def test_warmup_phases_in_the_chosen_latents_alone():
     assert vae.kl_weights.tolist() == [1, 0.25]
 
 
+def test_warmup_lasts_the_stated_epochs_or_half_the_run():
+    assert objective("siren-vae").begin_warmup(updates_per_epoch=100, epochs=None) == 20
+    vae = objective("siren-vae", warmup_epochs=100)
+    assert vae.begin_warmup(updates_per_epoch=100, epochs=None) == 100
+    assert vae.begin_warmup(updates_per_epoch=100, epochs=60) == 30
+    assert objective("siren-vae", warmup="none", warmup_epochs=100).begin_warmup(100, None) == 0
+
+
 def test_siren_plus_discounts_only_latents_with_no_observed_child_and_only_in_training():
     dag, x = load_spec("arithmetic-circuit").dag, torch.randn(5, 2)
     losses = {}

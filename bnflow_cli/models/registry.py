@@ -43,6 +43,7 @@ DETERMINANT = {"determinant": Option("roulette", "how training finds it", choice
 VAE = WIDTH | {
     "iw_samples": Option(1, "importance samples in the objective; 1 is the ELBO", high=1_000),
     "warmup": Option("none", "the latents whose KL term is phased in: none, all, select or NAME,NAME", str),
+    "warmup_epochs": Option(None, "the length of the warm-up, in epochs", high=100_000),
     "nll_samples": Option(50, "importance samples for nll", low=2, high=100_000),
 }
 DEEP_KL = {"deep_kl": Option(0.9, "the KL weight of a latent that has no observed child", float, 0.1, 1)}

@@ -39,6 +39,7 @@ class Autoencoding(Variational):
         self.vae, self.iw_samples, self.samples = vae, options["iw_samples"], options["nll_samples"]
         self.dreg = options.get("dreg", False)
         self.warmed, self.warmup_updates = warmed_latents(options["warmup"], vae.dag), 0
+        self.warmup_epochs = options["warmup_epochs"]
         # A latent with no observed child can be bypassed at almost no cost, so over a long run it drifts into
         # collapse. A slightly cheaper KL term keeps it in use.
         final = torch.tensor(
@@ -53,8 +54,11 @@ class Autoencoding(Variational):
         return self.vae.encoder
 
     def begin_warmup(self, updates_per_epoch: int, epochs: int | None) -> int:
-        usual = min(math.ceil(WARMUP_UPDATES / updates_per_epoch), MOST_WARMUP_EPOCHS) * any(self.warmed)
-        chosen = usual if epochs is None else min(usual, epochs // 2)
+        if not any(self.warmed):
+            return 0
+        chosen = self.warmup_epochs or min(math.ceil(WARMUP_UPDATES / updates_per_epoch), MOST_WARMUP_EPOCHS)
+        if epochs is not None:
+            chosen = min(chosen, epochs // 2)
         self.warmup_updates = chosen * updates_per_epoch
         return chosen
 
