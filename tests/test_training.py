@@ -117,6 +117,12 @@ def test_plateau_cuts_the_rate_tenfold_down_to_a_millionth_and_keeps_the_best_we
     assert history["val_loss"].iloc[-1] > history["val_loss"].min()
 
 
+@pytest.mark.parametrize("model, ramp, share", [("grf", 4, 0.25), ("gnf-a", None, 0.001), ("gnf-a", 0, 1)])
+def test_a_stated_ramp_replaces_the_models_own(model, ramp, share):
+    row = bnflow_cli.train("tree", model, blocks=2, epochs=1, train_size=100, lr=0.001, ramp=ramp).iloc[0]
+    assert pd.read_csv(f"{row['run']}/history.csv").loc[0, "lr"] == pytest.approx(0.001 * share)
+
+
 def test_training_leaves_the_callers_random_numbers_alone():
     torch.manual_seed(1)
     expected = torch.rand(3)

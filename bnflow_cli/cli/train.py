@@ -80,6 +80,9 @@ def command(
     lr: Annotated[
         float | None, option("RATE", "The starting learning rate. Default: 0.01; for vae and vae-iaf-maf, 0.001.")
     ] = None,
+    ramp: Annotated[
+        int | None, option("N", "Raise the rate from 0 over the first N updates. Default: the model's own.")
+    ] = None,
     weight_decay: Annotated[float | None, option("X", "Adam's L2 penalty. Default: 0.")] = None,
     seed: Annotated[str, option("SEEDS", "3, or 0,2 or 0:4: a run for each. Default: 0.")] = "0",
     device: Device = "cpu",

@@ -47,6 +47,14 @@ def _rows(data: Dataset, part: str) -> Tensor:
     return torch.from_numpy(data.parts[part].rows)
 
 
+def _usual_ramp(model: Trained) -> int:
+    """Return the number of first updates over which the learning rate rises, where --ramp is not given."""
+    entry = model.settings.entry
+    if entry.ramp and model.options["blocks"] > 1:
+        return entry.ramp
+    return 0
+
+
 def _train(model: Trained, data: Dataset, history: History, label: str) -> None:
     settings, objective = model.settings, model.objective
     train, valid = (_rows(data, part).to(model.device) for part in ("train", "valid"))
@@ -61,7 +69,8 @@ def _train(model: Trained, data: Dataset, history: History, label: str) -> None:
     schedule = make_schedule(
         settings.schedule, settings.lr, settings.epochs, settings.patience, per_epoch, settings.entry.updates
     )
-    ramped = Ramped(schedule, settings.entry.ramp) if settings.entry.ramp and model.options["blocks"] > 1 else schedule
+    ramp = _usual_ramp(model) if settings.ramp is None else settings.ramp
+    ramped = Ramped(schedule, ramp) if ramp else schedule
     fit(objective, train, valid, widths, ramped, settings.batch_size, settings.weight_decay, history, label)
 
 

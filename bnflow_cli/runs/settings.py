@@ -13,7 +13,7 @@ from bnflow_cli.training.structure.methods import given_penalties
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
 # Only a model that is trained by updates uses these.
-LOOP_OPTIONS = ("schedule", "epochs", "patience", "batch_size", "lr", "weight_decay")
+LOOP_OPTIONS = ("schedule", "epochs", "patience", "batch_size", "lr", "ramp", "weight_decay")
 
 
 class Learning(BaseModel):
@@ -46,6 +46,7 @@ class Settings(BaseModel):
     patience: Count | None = None
     batch_size: Count = 100
     lr: Annotated[float, Field(gt=0)] = 0.01
+    ramp: Annotated[int, Field(ge=0, le=10**9)] | None = None  # the first updates, over which the rate rises from 0
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
     seed: int = 0
     device: str = "cpu"
