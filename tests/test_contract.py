@@ -213,14 +213,19 @@ def test_completing_keeps_the_known_cells_and_finds_the_others(case, device):
     torch.testing.assert_close(found, x, atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("graph", ["tree", "arithmetic-circuit", FAR])
-def test_a_nonlinear_specs_differenced_gradient_is_autograds(graph):
+@pytest.mark.parametrize(
+    "graph, tempered", [("tree", False), ("arithmetic-circuit", False), ("arithmetic-circuit", True), (FAR, False)]
+)
+def test_a_nonlinear_specs_differenced_gradient_is_autograds(graph, tempered):
     settings, found = make_settings("grf", {"blocks": 3}, {"task": "inference"}), []
     data = prepare(spec := as_spec(graph), settings)
     objective = build_objective(
         settings.entry, "inference", dict(settings.options), spec, spec.dag, data.columns
     ).eval()
     for way in (objective.gradient, objective.autograd_gradient):
+        if tempered:
+            objective.begin_warmup(100, None)
+            objective.training = True  # The flow stays out of training, where its norms would move between the two.
         torch.manual_seed(0)
         found.append(way(torch.from_numpy(data.parts["train"].rows[:100])))
     for ours, expected in zip(*found, strict=True):

@@ -9,13 +9,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bnflow_cli
-from bnflow_cli.graph.spec import load_spec
+from bnflow_cli.graph.spec import load_spec, spec_from_dict
 from bnflow_cli.kernels import reference
 from bnflow_cli.models.grf import graph_units
 from bnflow_cli.models.mlp import masked_mlp, mlp_size
 from bnflow_cli.models.normalizers import Monotonic, Spline, clenshaw_curtis
 from bnflow_cli.models.registry import MODELS
 from bnflow_cli.models.wiring import Wiring
+from bnflow_cli.runs.dataset import prepare
+from bnflow_cli.runs.settings import make_settings
+from bnflow_cli.training.inference import first_beta
+from bnflow_cli.training.loop import mean_loss
+from bnflow_cli.training.tasks import build_objective
 from bnflow_cli.training.update import Update
 
 PAIRS = {
@@ -186,6 +191,46 @@ def test_inference_nears_the_true_evidence_of_a_linear_network():
     assert row["oracle"] == pytest.approx(35.011, abs=0.25)
     assert 0 < row["excess"] < 0.15
     assert np.isnan(row["nll"])
+
+
+def test_tempering_keeps_a_deep_flow_out_of_a_false_mode():
+    """z0 * z1 is also fitted with both signs flipped, but z0's prior is laplace(5, 1)."""
+    shares = {}
+    for tempering in (0, None):
+        run = bnflow_cli.train("arithmetic-circuit", "grf", task="inference", blocks=27, epochs=12, tempering=tempering)
+        means = bnflow_cli.latents(run, data=bnflow_cli.simulate("arithmetic-circuit", 200))
+        shares[tempering] = (means["z0_mean"] < 0).mean()
+    assert shares[0] > 0.9
+    assert shares[None] < 0.02
+
+
+def test_tempering_ends_on_the_true_density_and_never_touches_validation():
+    spec = load_spec("arithmetic-circuit")
+    settings = make_settings("grf", {"blocks": 3}, {"task": "inference"})
+    data = prepare(spec, settings)
+    objective = build_objective(settings.entry, "inference", dict(settings.options), spec, spec.dag, data.columns)
+    rows = torch.from_numpy(data.parts["train"].rows[:50])
+    untempered = mean_loss(objective, rows)
+    assert objective.begin_warmup(updates_per_epoch=100, epochs=None) == 20
+    assert objective.begin_warmup(updates_per_epoch=2, epochs=8) == 2
+    assert mean_loss(objective, rows) == untempered
+    betas = []
+    for _ in range(5):
+        objective.train().gradient(rows)
+        betas.append(objective.beta.item())
+    assert betas == pytest.approx([first_beta(spec) ** power for power in (0.75, 0.5, 0.25, 0, 0)], rel=1e-4)
+
+
+def test_tempering_starts_lower_where_the_links_are_tighter():
+    def linked(sd):
+        return spec_from_dict(
+            {"nodes": {"z": {"latent": True, "dist": "normal(0, 1)"}, "x": {"dist": f"normal(z, {sd})"}}}
+        )
+
+    assert first_beta(linked(10)) == 1
+    assert first_beta(linked(0.01)) == pytest.approx(first_beta(linked(0.1)) / 100, rel=0.05)
+    with pytest.raises(bnflow_cli.InputError, match="only --task inference"):
+        bnflow_cli.train("tree", "grf", tempering=100)
 
 
 def test_inference_gives_a_nonlinear_spec_the_same_evidence_as_its_linear_twin():

@@ -83,6 +83,9 @@ def command(
     ramp: Annotated[
         int | None, option("N", "Raise the rate from 0 over the first N updates. Default: the model's own.")
     ] = None,
+    tempering: Annotated[
+        int | None, option("N", "Inference: soften the target over the first N updates. Default: 2,000.")
+    ] = None,
     weight_decay: Annotated[float | None, option("X", "Adam's L2 penalty. Default: 0.")] = None,
     seed: Annotated[str, option("SEEDS", "3, or 0,2 or 0:4: a run for each. Default: 0.")] = "0",
     device: Device = "cpu",

@@ -47,6 +47,7 @@ class Settings(BaseModel):
     batch_size: Count = 100
     lr: Annotated[float, Field(gt=0)] = 0.01
     ramp: Annotated[int, Field(ge=0, le=10**9)] | None = None  # the first updates, over which the rate rises from 0
+    tempering: Annotated[int, Field(ge=0, le=10**9)] | None = None  # the first updates of inference, on a softer target
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
     seed: int = 0
     device: str = "cpu"
@@ -86,6 +87,8 @@ def make_settings(model: str, own: dict[str, Any], given: dict[str, Any]) -> Set
         ) from None
     if settings.task not in entry.tasks:
         raise InputError(f"--task {settings.task}: the model {model} serves only {' and '.join(entry.tasks)}.")
+    if settings.tempering is not None and settings.task != "inference":
+        raise InputError("--tempering: only --task inference uses it.")
     if settings.structure not in STRUCTURES:
         raise InputError(
             f"--structure: unknown value {settings.structure!r}.{did_you_mean(settings.structure, STRUCTURES)}"

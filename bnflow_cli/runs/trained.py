@@ -61,7 +61,9 @@ class Trained:
         columns: Columns,
         test_rows: Tensor,
     ) -> "Trained":
-        objective = build_objective(settings.entry, settings.task, options, spec, structure, columns, settings.raw)
+        objective = build_objective(
+            settings.entry, settings.task, options, spec, structure, columns, settings.raw, settings.tempering
+        )
         return cls(spec, settings, structure, options, columns, objective, test_rows[:KEPT_TEST_ROWS].float())
 
     @property

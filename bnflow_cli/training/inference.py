@@ -1,4 +1,9 @@
-"""Amortised inference: a flow learns the posterior of a spec's latents, against the spec's true joint density."""
+"""Amortised inference: a flow learns the posterior of a spec's latents, against the spec's true joint density.
+
+The ELBO never leaves a mode that it has settled in, and Adam's first steps can throw a deep flow into a false one.
+Training therefore starts on the tempered target p(z, x)^beta r(z)^(1 - beta), with beta rising geometrically to 1.
+The reference r is an independent normal for each latent, with its prior's mean and sd, and so has a single mode.
+"""
 
 import math
 
@@ -18,6 +23,20 @@ ROWS_FOR_SCALING = 10_000
 # A spec's formulas are many tiny operations. With few latents, differences in numpy's float64 are several times as
 # fast as autograd, and as accurate as the float32 that they end in, unless a node's mean is many sds from 0.
 MOST_DIFFERENCED, STEP, FARTHEST_MEAN = 16, 1e-7, 1e3
+TEMPERED_UPDATES = 2_000
+
+
+def first_beta(spec: Spec) -> float:
+    """Return the power of the joint density at which latents drawn without regard to each other or to the observed
+    nodes cost about one nat each. The tighter the spec's links are, the lower it is."""
+    rows = simulate(spec, ROWS_FOR_SCALING, 0)
+    matched = {node: rows[node].to_numpy() for node in spec.dag.nodes}
+    generator = np.random.default_rng(0)
+    shuffled = matched | {node: generator.permutation(matched[node]) for node in spec.dag.latents}
+    with np.errstate(all="ignore"):
+        costs = log_density(spec, matched) - log_density(spec, shuffled)
+    size = len(spec.dag.latents)
+    return size / max(size, float(np.median(costs[np.isfinite(costs)])))
 
 
 class Inference(Variational):
@@ -27,8 +46,11 @@ class Inference(Variational):
     shift: Tensor
     scale: Tensor
     whitening: Tensor | None
+    prior_mean: Tensor
+    prior_sd: Tensor
+    beta: Tensor
 
-    def __init__(self, flow: Flow, spec: Spec, columns: Columns, raw: bool) -> None:
+    def __init__(self, flow: Flow, spec: Spec, columns: Columns, raw: bool, tempering: int | None = None) -> None:
         super().__init__()
         self.flow, self.spec, self.names = flow, spec, (*spec.dag.latents, *columns.names)
         prior = simulate(spec, ROWS_FOR_SCALING, 0)[list(spec.dag.latents)]
@@ -47,6 +69,14 @@ class Inference(Variational):
         self.register_buffer("whitening", whitening)
         resolved = (np.abs(shift) < FARTHEST_MEAN * scale).all()
         self.differenced = whitening is None and len(spec.dag.latents) <= MOST_DIFFERENCED and bool(resolved)
+        size = len(spec.dag.latents)
+        in_model_units = torch.tensor((prior.to_numpy() - shift[:size]) / scale[:size])
+        self.register_buffer("prior_mean", in_model_units.mean(0).float(), persistent=False)
+        self.register_buffer("prior_sd", in_model_units.std(0).float(), persistent=False)
+        # A tensor that changes in place, so that an update replayed from a CUDA graph advances it too.
+        self.register_buffer("beta", torch.ones(()), persistent=False)
+        self.tempering = TEMPERED_UPDATES if tempering is None else tempering
+        self.beta_growth: float | None = None
 
     @property
     def encoder(self) -> Flow:
@@ -60,9 +90,37 @@ class Inference(Variational):
         by_name = dict(zip(self.names, torch.addcmul(self.shift, values, self.scale).unbind(1), strict=True))
         return (log_density(self.spec, by_name, torch) + self.constant).to(z.dtype)
 
+    def begin_warmup(self, updates_per_epoch: int, epochs: int | None) -> int:
+        """Temper for `tempering` updates, but for no more than a quarter of the epochs."""
+        updates = self.tempering
+        if epochs is not None:
+            updates = min(updates, epochs // 4 * updates_per_epoch)
+        if updates:
+            first = first_beta(self.spec)
+            self.beta.fill_(first)
+            self.beta_growth = first ** (-1 / updates)
+        return math.ceil(updates / updates_per_epoch)
+
+    def end_warmup(self) -> None:
+        self.beta_growth = None
+
+    def _next_beta(self) -> Tensor | None:
+        """Advance beta by one update and return it. Return None where the target is the true joint density."""
+        if self.beta_growth is None or not self.training:
+            return None
+        return self.beta.mul_(self.beta_growth).clamp_(max=1)
+
+    def _reference_energy(self, z: Tensor) -> Tensor:
+        """Return -log r(z) for each row, up to a constant."""
+        return ((z - self.prior_mean) / self.prior_sd).square().sum(1) / 2
+
     def loss(self, rows: Tensor) -> Tensor:
         z, log_q = self.posterior(rows)
-        return log_q.sum(1) - self.log_joint(z, rows)
+        energy = -self.log_joint(z, rows)
+        beta = self._next_beta()
+        if beta is not None:
+            energy = beta * energy + (1 - beta) * self._reference_energy(z)
+        return log_q.sum(1) + energy
 
     def _energy_and_gradient(self, z: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
         """The mean of -log p(z, x), and its gradient by z."""
@@ -85,6 +143,10 @@ class Inference(Variational):
             return None
         z, log_diag, pullback = direct
         energy, by_z = self._energy_and_gradient(z, rows)
+        beta = self._next_beta()
+        if beta is not None:
+            energy = beta * energy + (1 - beta) * self._reference_energy(z).mean()
+            by_z = beta * by_z + (1 - beta) * (z - self.prior_mean) / self.prior_sd.square() / len(rows)
         loss = energy + (self.flow.base.log_prob(noise) - log_diag).sum() / len(rows)
         return loss, pullback(by_z, torch.full_like(z, -1 / len(rows)))[0].view(-1)
 

@@ -19,7 +19,14 @@ from bnflow_cli.training.objective import Objective
 
 
 def build_objective(
-    entry: Model, task: str, options: dict[str, Any], spec: Spec, structure: Dag, columns: Columns, raw: bool = False
+    entry: Model,
+    task: str,
+    options: dict[str, Any],
+    spec: Spec,
+    structure: Dag,
+    columns: Columns,
+    raw: bool = False,
+    tempering: int | None = None,
 ) -> Objective:
     """`structure` is the graph that the model follows; `options` gets the sizes that the model chose."""
     objective: Objective
@@ -27,7 +34,7 @@ def build_objective(
         objective = Autoencoding(entry.build(structure, options), options)
     elif task == "inference":
         wiring = Wiring.of(faithful_inverse(structure), structure.latents, structure.observed)
-        objective = Inference(entry.build(wiring, options), spec, columns, raw)
+        objective = Inference(entry.build(wiring, options), spec, columns, raw, tempering)
     else:
         flow = entry.build(replace(Wiring.of(structure, columns.names), levels=columns.level_counts), options)
         if isinstance(flow, Factorised) and any(column.coarse for column in columns.columns):
