@@ -1,7 +1,24 @@
 # bnflow run figure14 --jobs 2 | bnflow report --plots figure14
+#
+# The size, lr and patience are those of table1's small grf.
 about: "Figure 14: Newton's iteration against Banach's, by the Lipschitz bound"
-graph: arithmetic-circuit
+type: {"*": real}
+raw: true
+split-seed: 0
+task: density
+structure: "true"
+schedule: plateau
+batch-size: 100
+ramp: 0
+weight-decay: 0
+lr: [0.01, 0.001]
+patience: [10, 20, 30]
+choose: [lr, patience]
+seed: 0
 model: grf
-lipschitz: [0.5, 0.7, 0.9, 0.99]
+activation: lipmish
+hidden-layers: 1
 then:
-  invert: {method: [newton, banach]}
+  invert: {method: [newton, banach], alpha: 1, rows: 100}
+parts:
+  circuit-bounds: {graph: arithmetic-circuit, blocks: 8, width: 125, lipschitz: [0.5, 0.7, 0.9, 0.99]}

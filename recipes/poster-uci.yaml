@@ -1,12 +1,24 @@
 # bnflow run poster-uci --jobs 2 | bnflow report --pivot graph
 #
-# The poster's settings. With no graph, the table's columns are the nodes, and the baselines order them by name.
+# The schedule and the embedding are our own choices. With no graph, the table's columns are the nodes, and
+# the baselines order them by name.
 about: "The poster's learned topology on five UCI tables: coupling, autoregressive and learned conditioners"
 model: [gnf-a, gnf-m]
 blocks: 1
 hidden-layers: 3
+activation: relu
+decay: 0
+type: {"*": real}
+raw: false
+split-seed: 0
+task: density
+schedule: plateau
 lr: 0.001
+patience: 10
+ramp: 0
 learn: poster
+per-model:
+  gnf-m: {normalizer: monotonic, embedding: 8, quadrature: 20}
 seed: 0:2
 supply: Bring the splits of Papamakarios et al. 2017, as CSV with a header.
 parts:

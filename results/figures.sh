@@ -1,26 +1,27 @@
 #!/usr/bin/env bash
-# results/figures.sh SECTION > results/SECTION.csv      makes the figures of docs/results.md
+# results/figures.sh SECTION > results/SECTION.csv
+# It makes those figures of docs/results.md that do not follow a paper's protocol. reproduce.py makes the others.
 # The sections protein, flows and peer read a fixed split of protein from $PROTEIN/train.csv and $PROTEIN/test.csv.
 set -euo pipefail
 here=$(dirname "$0")
 protein=(protein --data "${PROTEIN:-.}/train.csv" --test "${PROTEIN:-.}/test.csv")
 
-run() { bnflow run "$@" --format jsonl; }
+run() { bnflow run "$here/cosine.yaml" "$@" --format jsonl; }
 train() { bnflow train --seed "${seeds:-0:2}" --format jsonl --model "$1" --graph "${@:2}"; }
 
-table1() {
-    run table1 --jobs 2 --only model=grf
-    run table1 --jobs 2 --only model=gnf-a --set seed=0:2
-    run table1 --jobs 2 --only model=gnf-m,sccnf --set seed=0
+cosine-flows() {
+    parts=(--only part=circuit,density,circuit-inference,inference)
+    run "${parts[@]}" --jobs 2 --only model=grf --set seed=0:4
+    run "${parts[@]}" --jobs 2 --only model=gnf-a --set seed=0:2
+    run "${parts[@]}" --jobs 2 --only model=gnf-m,sccnf --set seed=0
 }
-table3() {
-    run table3 --only model=grf
-    run table3 --only model=gnf-m,sccnf --set seed=0
-    run table8 --set seed=0
+cosine-inversion() {
+    {
+        run --only graph=tree --only task=density --only model=grf --set seed=1:4
+        run --only part=circuit,density --only model=gnf-m,sccnf,grf --set seed=0
+    } | bnflow invert --alpha 0.1:1.9 --format jsonl
 }
-table4() {
-    run table4 --jobs 2 --set seed=0:1
-}
+cosine-vaes() { run --only part=vaes --jobs 2 --set seed=0:1; }
 protein() { for budget in small large; do train grf "${protein[@]}" --budget $budget; done; }
 flows() {
     for model in grf-plus grf-markov; do
@@ -50,7 +51,7 @@ sparse() {
 }
 
 case ${1:-} in
-table1 | table3) "$1" | bnflow report --within budget ;;
-table4 | protein | flows | rivals | peer | vaes | sparse) "$1" | bnflow report ;;
-*) echo "The sections are table1, table3, table4, protein, flows, rivals, peer, vaes and sparse." >&2 && exit 2 ;;
+cosine-flows | cosine-inversion) "$1" | bnflow report --within budget ;;
+cosine-vaes | protein | flows | rivals | peer | vaes | sparse) "$1" | bnflow report ;;
+*) echo "The sections are cosine-flows, cosine-inversion, cosine-vaes, protein, flows, rivals, peer, vaes and sparse." >&2 && exit 2 ;;
 esac

@@ -1,11 +1,12 @@
 import io
 import os
 import re
+import runpy
 import signal
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pandas as pd
@@ -14,10 +15,12 @@ import pytest
 import bnflow_cli
 from bnflow_cli import InputError
 from bnflow_cli.api.sweep.plan import _settings, plan
+from bnflow_cli.models.registry import MODELS
 from bnflow_cli.runs.sweep.recipe import RECIPE_FOLDER, Recipe, builtin_recipes
 
 BNFLOW = Path(sys.executable).with_name("bnflow")
 SMALL = "graph: tree\nmodel: grf\nblocks: 2\nepochs: 2\ntrain-size: 300\n"
+PAPERS = [name for name in builtin_recipes() if name.startswith(("table", "figure", "poster"))]
 FIGURES = ["seed", "status", "val_loss", "nll", "excess", "selected"]
 # `stall` waits in its second run until it is killed. `crash` kills its process.
 PLUGIN = """
@@ -77,22 +80,52 @@ def test_both_papers_have_their_recipes():
 def test_a_built_in_recipe_is_valid(name, tmp_path, monkeypatch):
     assert (RECIPE_FOLDER / f"{name}.yaml").read_text().startswith(f"# bnflow run {name} ")
     monkeypatch.chdir(tmp_path)
-    cells = Recipe.load(name).cells({})
+    # One seed and one point of the search stand for the others.
+    fewer = {"seed": ["0"]} | ({"lr": ["0.01"], "patience": ["10"]} if name in PAPERS else {})
+    cells = Recipe.load(name).cells(fewer)
     # With stand-ins for the tables that are not shipped, no part is skipped.
     nodes = bnflow_cli.describe("mehra")["node"]
     rows = bnflow_cli.simulate({"nodes": {node: {"dist": "normal(0, 1)"} for node in nodes}}, 100)
     for table in {cell.options[key] for cell in cells for key in ("data", "test") if key in cell.options}:
         rows.to_csv(table, index=False)
-    planned = bnflow_cli.run(name, dry_run=True)
+    planned = bnflow_cli.run(name, options=fewer, dry_run=True)
     expected = sum(len(cell.seeds) for cell in cells if name != "study" or not _settings(cell.options).entry.latent)
     assert len(planned) == planned["run"].nunique() == expected
     assert (planned["status"] == "planned").all() and not (tmp_path / "results").exists()
 
 
+def test_the_papers_recipes_leave_nothing_to_a_default_and_agree_on_the_parts_they_share():
+    always = {"type", "raw", "split_seed", "task", "structure", "schedule", "lr", "batch_size", "ramp", "weight_decay"}
+    shared = {}
+    for name in PAPERS:
+        parts = defaultdict(list)
+        for cell in Recipe.load(name).cells({}):
+            needed = always | MODELS[cell.options["model"]].options.keys() - {"budget"}
+            needed.add("patience" if cell.options["schedule"] == "plateau" else "epochs")
+            if cell.options["task"] == "inference":
+                needed.add("tempering")
+            assert not needed - cell.options.keys(), (name, cell.part)
+            parts[cell.part].append(cell.options)
+        for part, options in parts.items():
+            assert shared.setdefault(part, options) == options, (name, part)
+
+
+def test_reproduce_lists_every_shipped_part_that_has_no_result(monkeypatch, capsys):
+    folder = Path(__file__).parent.parent / "results"
+    monkeypatch.setattr(sys, "argv", ["reproduce.py", "--list"])
+    runpy.run_path(str(folder / "reproduce.py"), run_name="__main__")
+    listed = [line.split() for line in capsys.readouterr().out.splitlines()]
+    for name in PAPERS:
+        left = [part for recipe, parts, _ in listed if recipe == name for part in parts.split(",")]
+        finished = set(pd.read_csv(folder / f"{name}.csv")["part"]) if (folder / f"{name}.csv").exists() else set()
+        shipped = [part for part, (options, _) in Recipe.load(name).parts.items() if "data" not in options]
+        assert sorted([*left, *finished]) == sorted(shipped), name
+
+
 def test_a_part_without_its_table_is_skipped_with_word_of_how_to_supply_it(tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
-    assert "mehra" not in set(bnflow_cli.run("table2", dry_run=True)["graph"])
-    assert "--set mehra.data=FILE" in caplog.text
+    assert "mehra" not in set(bnflow_cli.run("table2", options={"seed": 0}, dry_run=True)["graph"])
+    assert "--set mehra-grf-small.data=FILE" in caplog.text
     with pytest.raises(InputError, match=r"nothing to run.*power-train\.csv"):
         bnflow_cli.run("poster-uci", dry_run=True)
 
@@ -124,7 +157,8 @@ def test_models_with_options_of_their_own_are_chosen_among(recipe):
 
 def test_only_matches_resolved_values_and_set_reaches_a_step():
     only = {"task": "density", "model": "grf", "budget": 5000, "lr": "1e-2"}
-    (request,) = plan(Recipe.load("table3"), {"alpha": "0.5,1", "seed": 0}, only, False)
+    changes = {"alpha": "0.5,1", "seed": 0, "lr": "0.01,0.001", "patience": 10}
+    (request,) = plan(Recipe.load("table3"), changes, only, False)
     assert request.steps[0].options == {"alpha": "0.5,1", "rows": 100}
 
 

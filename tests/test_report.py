@@ -166,12 +166,14 @@ def test_the_papers_figure_stands_only_beside_its_own_setting(fake):
 
 
 def test_every_published_figure_has_its_graph_and_its_recipe():
-    assert {graph_id(load_spec(own.name)): own for own in papers.BENCHMARKS.values()} == papers.BENCHMARKS
+    for benchmark in papers.BENCHMARKS:
+        spec = load_spec(benchmark.name)
+        assert benchmark.graph_ids == (graph_id(spec), graph_id(spec.with_overrides(types={"*": "real"})))
     from bnflow_cli.api.sweep.plan import _settings
 
     made = set()
     for name in (*(f"table{n}" for n in (1, 2, 4, 5, 9, 10, 11)), "poster-prescribed", "poster-uci"):
-        for cell in Recipe.load(name).cells({}):
+        for cell in Recipe.load(name).cells({"lr": ["0.01"], "patience": ["10"]}):
             settings = _settings(cell.options).model_dump()
             made.add(papers._key(settings | settings["options"], cell.options.get("graph", cell.part)))
     assert made >= papers.published().keys()
