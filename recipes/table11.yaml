@@ -29,7 +29,7 @@ lipschitz: 0.99
 dreg: false
 supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each node of 'bnflow graph mehra'.
 parts:
-  circuit2-all-true: {graph: arithmetic-circuit-2}
+  circuit2-all-true: {graph: arithmetic-circuit-2, lr: 0.01, patience: 30}
   circuit2-all-true-iw: {graph: arithmetic-circuit-2, iw-samples: 32}
   circuit2-all-true-iw-dreg: {graph: arithmetic-circuit-2, iw-samples: 32, dreg: true}
   circuit2-all-true-warm: {graph: arithmetic-circuit-2, warmup: all}

@@ -28,31 +28,31 @@ per-model:
   siren-vae: {blocks: 5, activation: lipmish, lipschitz: 0.99, dreg: false}
 supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each node of 'bnflow graph mehra'.
 parts:
-  circuit2-few-vae: {graph: arithmetic-circuit-2, model: vae, train-size: 2G}
-  circuit2-few-iaf: {graph: arithmetic-circuit-2, model: vae-iaf-maf, train-size: 2G}
-  circuit2-few-full: {graph: arithmetic-circuit-2, model: siren-vae, structure: full, train-size: 2G}
-  circuit2-few-random: {graph: arithmetic-circuit-2, model: siren-vae, structure: random, train-size: 2G}
-  circuit2-few-true: {graph: arithmetic-circuit-2, model: siren-vae, train-size: 2G}
+  circuit2-few-vae: {graph: arithmetic-circuit-2, model: vae, train-size: 2G, lr: 0.01, patience: 30}
+  circuit2-few-iaf: {graph: arithmetic-circuit-2, model: vae-iaf-maf, train-size: 2G, lr: 0.001, patience: 30}
+  circuit2-few-full: {graph: arithmetic-circuit-2, model: siren-vae, structure: full, train-size: 2G, lr: 0.001, patience: 30}
+  circuit2-few-random: {graph: arithmetic-circuit-2, model: siren-vae, structure: random, train-size: 2G, lr: 0.001, patience: 30}
+  circuit2-few-true: {graph: arithmetic-circuit-2, model: siren-vae, train-size: 2G, lr: 0.01, patience: 30}
   circuit2-all-vae: {graph: arithmetic-circuit-2, model: vae}
   circuit2-all-iaf: {graph: arithmetic-circuit-2, model: vae-iaf-maf}
   circuit2-all-full: {graph: arithmetic-circuit-2, model: siren-vae, structure: full}
   circuit2-all-random: {graph: arithmetic-circuit-2, model: siren-vae, structure: random}
-  circuit2-all-true: {graph: arithmetic-circuit-2, model: siren-vae}
+  circuit2-all-true: {graph: arithmetic-circuit-2, model: siren-vae, lr: 0.01, patience: 30}
   ecoli-few-vae: {graph: ecoli, model: vae, train-size: 2G, lr: 0.001, patience: 30}
   ecoli-few-iaf: {graph: ecoli, model: vae-iaf-maf, train-size: 2G, lr: 0.001, patience: 20}
   ecoli-few-full: {graph: ecoli, model: siren-vae, structure: full, train-size: 2G, lr: 0.001, patience: 20}
   ecoli-few-random: {graph: ecoli, model: siren-vae, structure: random, train-size: 2G, lr: 0.01, patience: 30}
   ecoli-few-true: {graph: ecoli, model: siren-vae, train-size: 2G, lr: 0.01, patience: 30}
-  ecoli-all-vae: {graph: ecoli, model: vae}
-  ecoli-all-iaf: {graph: ecoli, model: vae-iaf-maf}
-  ecoli-all-full: {graph: ecoli, model: siren-vae, structure: full}
-  ecoli-all-random: {graph: ecoli, model: siren-vae, structure: random}
+  ecoli-all-vae: {graph: ecoli, model: vae, lr: 0.001, patience: 30}
+  ecoli-all-iaf: {graph: ecoli, model: vae-iaf-maf, lr: 0.001, patience: 10}
+  ecoli-all-full: {graph: ecoli, model: siren-vae, structure: full, lr: 0.001, patience: 20}
+  ecoli-all-random: {graph: ecoli, model: siren-vae, structure: random, lr: 0.001, patience: 30}
   ecoli-all-true: {graph: ecoli, model: siren-vae, lr: 0.001, patience: 30}
-  arth-few-vae: {graph: arth, model: vae, train-size: 2G, width: 200}
-  arth-few-iaf: {graph: arth, model: vae-iaf-maf, train-size: 2G, width: 200}
-  arth-few-full: {graph: arth, model: siren-vae, structure: full, train-size: 2G, width: 200}
-  arth-few-random: {graph: arth, model: siren-vae, structure: random, train-size: 2G, width: 200}
-  arth-few-true: {graph: arth, model: siren-vae, train-size: 2G, width: 200}
+  arth-few-vae: {graph: arth, model: vae, train-size: 2G, width: 200, lr: 0.01, patience: 30}
+  arth-few-iaf: {graph: arth, model: vae-iaf-maf, train-size: 2G, width: 200, lr: 0.001, patience: 20}
+  arth-few-full: {graph: arth, model: siren-vae, structure: full, train-size: 2G, width: 200, lr: 0.01, patience: 30}
+  arth-few-random: {graph: arth, model: siren-vae, structure: random, train-size: 2G, width: 200, lr: 0.01, patience: 30}
+  arth-few-true: {graph: arth, model: siren-vae, train-size: 2G, width: 200, lr: 0.01, patience: 30}
   arth-all-vae: {graph: arth, model: vae, width: 200}
   arth-all-iaf: {graph: arth, model: vae-iaf-maf, width: 200}
   arth-all-full: {graph: arth, model: siren-vae, structure: full, width: 200}
