@@ -1,5 +1,6 @@
 import io
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -30,8 +31,9 @@ def test_each_contender_is_timed_at_what_it_offers(shell):
 @pytest.mark.parametrize("model", ["grf", "gnf-s", "gnf-m", "sccnf"])
 def test_a_peer_is_a_flow_on_the_same_graph_and_of_the_same_size(model):
     torch.manual_seed(0)
-    wiring, options = Wiring(((2,), (), (1,))), MODELS[model].resolve({})
-    wanted = unmasked_parameters(MODELS[model].build(wiring, options))
+    wiring = Wiring(((2,), (), (1,)))
+    ours, options = MODELS[model].build(wiring, MODELS[model].resolve({}))
+    wanted = unmasked_parameters(ours)
     found = dict(peers(model, wiring, options, wanted))
     assert found
     for name, flow in found.items():
@@ -76,3 +78,17 @@ def test_random_networks_follow_their_seed():
     assert dag == random_network("20:150", 0).dag != random_network("20:150", 1).dag
     with pytest.raises(bnflow_cli.InputError, match="NODES:EDGES"):
         bnflow_cli.bench(random="4:7")
+
+
+def test_a_list_of_edges_is_one_graph():
+    rows = bnflow_cli.simulate("tree", 100)
+    table = bnflow_cli.bench([("z0", "z1")], "gaussian", data=rows, operations=["counterfactual"], rows=10)
+    assert table["contender"].tolist() == ["bnflow", "eager", "causalflows MAF"]
+
+
+def test_the_zuko_plugin_trains(shell):
+    plugin = Path(__file__).parents[1] / "examples" / "zuko_nsf.py"
+    line = f"bnflow train --plugin {plugin} --graph tree --model zuko-nsf --train-size 300 --epochs 5 --blocks 1"
+    (run,) = pd.read_csv(io.StringIO(shell(line).stdout)).itertuples()
+    losses = pd.read_csv(Path(run.run) / "history.csv")["train_loss"]
+    assert run.status == "ok" and losses.iloc[-1] < losses.iloc[0]

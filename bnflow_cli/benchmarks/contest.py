@@ -1,22 +1,26 @@
 """One model against its reference and its peers."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor
 
 from bnflow_cli.benchmarks.peers import Causal, Peer, peers, unmasked_parameters
-from bnflow_cli.benchmarks.timing import Entrant, Job, race, warmed, within_limit
-from bnflow_cli.causal.conditioning import Evidence, draw_given
+from bnflow_cli.benchmarks.timing import Call, Entrant, Figures, race, warmed, within_limit
+from bnflow_cli.causal.conditioning import draw_given
+from bnflow_cli.data.batch import Batch
 from bnflow_cli.kernels.roots import Iteration
-from bnflow_cli.models.flow import Factorised
+from bnflow_cli.models.flow import Factorised, Flow
+from bnflow_cli.models.randomness import new_generator
 from bnflow_cli.training.dataset import Dataset
-from bnflow_cli.training.density import Density
-from bnflow_cli.training.inference import Inference
-from bnflow_cli.training.objective import Objective
+from bnflow_cli.training.objectives.base import Objective
+from bnflow_cli.training.objectives.density import Density
+from bnflow_cli.training.objectives.inference import Inference
 from bnflow_cli.training.settings import Settings
 from bnflow_cli.training.tasks import build_objective
 from bnflow_cli.training.update import Update, for_device
@@ -28,124 +32,134 @@ TRAINED_SHARE = 1 / 60
 
 
 class Contest:
-    """Both back ends have the same briefly trained weights."""
+    """The contenders for one model on one graph. Both back ends have the same briefly trained weights."""
 
-    def __init__(self, data: Dataset, settings: Settings, device: torch.device, compiled: bool) -> None:
-        self.data, self.settings, self.device, self.compiled = data, settings, device, compiled
-        self.rows = torch.from_numpy(data.parts["train"].rows).to(device).nan_to_num(0.0)
-        self.options, self.rate = dict(settings.options), self.rows.new_tensor(1e-4)
-        self.trained = self._briefly_trained(self._build(self.options))
-        self.flow = getattr(self.trained, "flow", None)
-        self.models = {"bnflow": self._copy(self.options["backend"])}
-        if self.options["backend"] == "fused":
+    def __init__(self, data: Dataset, settings: Settings) -> None:
+        self.data = data
+        self.device = torch.device(settings.device)
+        self.rows = torch.from_numpy(data.parts["train"].rows).to(self.device).nan_to_num(0.0)
+        self.rate = self.rows.new_tensor(1e-4)
+        model, options = build_objective(settings, data.spec, data.spec.dag, data.columns)
+        self.settings = replace(settings, options=options)
+        self.trained = model.to(self.device)
+        self._train_briefly(model)
+        self.models = {"bnflow": self._copy(options["backend"])}
+        if options["backend"] == "fused":
             self.models["eager"] = self._copy("reference")
+        flow, _, _ = model.inversion_case(self.rows[:1])
         # A GNF's Newton iteration may diverge, so its exact inverse is timed, as its peers' is.
-        inverses = self.trained.inversion_case(self.rows[:1])[0].inverses
-        self._iterates = "newton" in inverses and not settings.model.startswith("gnf")
-        if self.flow is not None:
-            for name, flow in peers(settings.model, self.flow.wiring, self.options, unmasked_parameters(self.trained)):
-                self.models[name] = self._with_peer(flow)
-
-    def _build(self, options: dict[str, Any]) -> Objective:
-        spec, settings = self.data.spec, self.settings
-        return build_objective(settings.entry, settings.task, options, spec, spec.dag, self.data.columns).to(
-            self.device
-        )
+        by_newton = "newton" in flow.inverses and not settings.model.startswith("gnf")
+        self.iteration = Iteration(NEWTON_STEPS) if by_newton else None
+        for name, peer in peers(settings.model, flow.wiring, options, unmasked_parameters(model)):
+            self.models[name] = self._with_peer(peer)
 
     def _with_peer(self, flow: Peer) -> Objective:
-        inference = isinstance(self.trained, Inference)
-        model = Inference(flow, self.data.spec, self.data.columns, False) if inference else Density(flow)
-        # Only a solver's time depends on the weights.
-        return (self._briefly_trained if self.settings.model == "sccnf" else Objective.eval)(model.to(self.device))
-
-    def _briefly_trained(self, model: Objective) -> Objective:
-        update, fewer = Update(model), max(1, self.rows.shape[1] / 100)  # large graphs would take minutes
-        for _ in range(math.ceil(self.settings.entry.updates * TRAINED_SHARE / fewer)):
-            update(self._draw(100), self.rate * 50)
+        model: Objective = Density(flow)
+        if self.settings.task == "inference":
+            model = Inference(flow, self.data.spec, self.data.columns, raw=False)
+        model.to(self.device)
+        if self.settings.model == "sccnf":  # only a solver's time depends on the weights
+            self._train_briefly(model)
         return model.eval()
 
+    def _train_briefly(self, model: Objective) -> None:
+        update = Update(model)
+        size = max(1, self.rows.shape[1] / 100)  # large graphs would take minutes
+        for _ in range(math.ceil(self.settings.entry.updates * TRAINED_SHARE / size)):
+            update(Batch(self._draw(100)), self.rate * 50)
+        model.eval()
+
     def _copy(self, backend: str) -> Objective:
-        model = self._build(self.options | {"backend": backend}).eval()
-        model.load_state_dict(self.trained.state_dict())
-        return model
+        settings = replace(self.settings, options=self.settings.options | {"backend": backend})
+        model, _ = build_objective(settings, self.data.spec, self.data.spec.dag, self.data.columns)
+        model.to(self.device).load_state_dict(self.trained.state_dict())
+        return model.eval()
 
     def _draw(self, count: int) -> Tensor:
         return self.rows[torch.randint(len(self.rows), (count,), device=self.device)]
 
-    def _update(self, model: Objective, rows: int, capture: bool = False, mode: str | None = None) -> Job:
+    def _update(self, model: Objective, rows: int, capture: bool) -> Call:
         update = Update(model.train(), decay=model.decay(len(self.rows)))
-        if mode:
-            model.loss = torch.compile(model.loss, mode=mode, dynamic=False)  # type: ignore[method-assign]
-        return partial(for_device(update) if capture else update, self._draw(rows), self.rate)
+        return partial(for_device(update) if capture else update, Batch(self._draw(rows)), self.rate)
 
-    def _query(self, operation: str, flow: Any, rows: int) -> Job:
-        """It sets the root with the most children, or observes the node with the most parents."""
-        parents = flow.wiring.parents
-        root = max(flow.wiring.generations[0], key=lambda node: sum(node in own for own in parents))
+    def _query(self, operation: str, flow: Flow, rows: int) -> Call:
+        """Return a query that sets the root with the most children, or observes the node with the most parents."""
+        adjacency = flow.wiring.adjacency()
+        root = max(flow.wiring.generations[0], key=lambda node: int(adjacency[:, node].sum()))
+        x = self._draw(rows)
         if isinstance(flow, Causal):
             if operation == "do":
                 return lambda: flow.flow().sample_interventional(root, 1.0, (rows,))
-            return partial(lambda x: flow.flow().compute_counterfactual(x, root, 1.0), self._draw(rows))
+            return lambda: flow.flow().compute_counterfactual(x, root, 1.0)
+        mechanisms = cast(Factorised, flow)
         if operation == "counterfactual":
-            changed = (x := self._draw(rows)).clone()
-            changed[:, root], changed[:, flow.wiring.descendants(root)] = 1.0, torch.nan
-            return lambda: flow.complete(changed, flow(x)[0])
-        evidence = Evidence.observed(torch.full_like(self.rows[:1], torch.nan))
-        evidence.values[0, root if operation == "do" else max(range(len(parents)), key=lambda i: len(parents[i]))] = 1
-        evidence.intervened[root] = operation == "do"
-        return partial(draw_given, flow, evidence, rows, rows / 2)
+            names = flow.wiring.names
+            changed = x.clone()
+            changed[:, list(map(names.index, self.data.spec.dag.descendants([names[root]])))] = torch.nan
+            changed[:, root] = 1.0
+            return lambda: mechanisms.complete(changed, flow(x)[0])
+        values = torch.full_like(x[:1], torch.nan)
+        weights = torch.ones_like(values)
+        if operation == "do":
+            values[0, root] = 1
+            weights[0, root] = 0
+        else:
+            values[0, adjacency.sum(1).argmax()] = 1
+        return partial(draw_given, mechanisms, Batch(values, weights), rows, rows / 2)
 
-    def _use(self, operation: str, model: Objective, rows: int) -> Job:
+    @torch.no_grad()
+    def _use(self, operation: str, model: Objective, rows: int) -> Call:
         if operation == "score":
-            return partial(model.evaluate, model.log_prob, self._draw(rows))
+            return partial(model.evaluate, model.log_prob, Batch(self._draw(rows)))
         if operation == "sample":
-            return partial(model.sample, rows, torch.Generator(self.device).manual_seed(0))
+            return partial(model.sample, rows, new_generator(0, self.device))
         if operation in QUERIES:
-            return self._query(operation, model.flow, rows)
+            return self._query(operation, cast(Density, model).flow, rows)
         flow, x, context = model.inversion_case(self._draw(rows))
-        iteration = Iteration(NEWTON_STEPS) if self._iterates else None
-        return partial(flow.inverse, flow(x, context)[0], context, iteration)
+        return partial(flow.inverse, flow(x, context)[0], context, self.iteration)
 
-    def _job(self, operation: str, name: str, rows: int) -> Job:
+    def _call(self, operation: str, name: str, rows: int) -> Call:
+        model = self.models[name]
         if operation == "update":
-            return self._update(self.models[name], rows, capture=name == "bnflow")
-        with torch.no_grad():
-            return torch.no_grad()(self._use(operation, self.models[name].eval(), rows))
+            return self._update(model, rows, capture=name == "bnflow")
+        return torch.no_grad()(self._use(operation, model.eval(), rows))
 
     def offers(self, operation: str, name: str = "bnflow") -> bool:
+        """Return whether a contender can do an operation."""
         flow = getattr(self.models[name], "flow", None)
         if operation in QUERIES:
             answers = isinstance(flow, Factorised) or (isinstance(flow, Causal) and operation != "given")
             return answers and self.settings.task == "density"
         if operation == "invert":
-            return not (self._iterates and isinstance(flow, Peer))
+            return self.iteration is None or not isinstance(flow, Peer)
         return operation != "update" or self.settings.entry.updates > 0
 
     def _compiled(self, rows: int) -> Iterator[tuple[str, Entrant]]:
+        """Yield the reference's update, with its whole loss under torch.compile."""
         torch.compiler.reset()  # after eight variants of one function it would quietly run eagerly
-        on_gpu = self.device.type == "cuda"
-        ways = {"compiled": (False, "reduce-overhead" if on_gpu else "default")}
-        for name, (capture, mode) in (ways | ({"compiled and captured": (True, "default")} if on_gpu else {})).items():
-            job = self._update(self._copy("reference"), rows, capture, mode)
-            job()
-            yield name, warmed(job, rows, self.device)
+        modes = {"compiled": "default"}
+        if self.device.type == "cuda":
+            modes = {"compiled": "reduce-overhead", "compiled and captured": "default"}
+        for name, mode in modes.items():
+            model = self._copy("reference")
+            model.row_losses = torch.compile(model.row_losses, mode=mode, dynamic=False)  # type: ignore[method-assign]
+            call = self._update(model, rows, capture=name != "compiled")
+            call()
+            yield name, warmed(call, rows, self.device)
 
-    def time(self, operation: str, rows: int, limit: float) -> dict[str, dict[str, Any]]:
-        """Each contender's figures. One that ran out of time has only its size."""
-        before = {
-            name: {key: value.clone() for key, value in model.state_dict().items()}
-            for name, model in self.models.items()
-        }
-        makers: dict[str, Callable[[int], Job]] = {
-            name: partial(self._job, operation, name) for name in self.models if self.offers(operation, name)
-        }
+    def time(self, operation: str, rows: int, limit: float, compiled: bool) -> Figures:
+        """Return each contender's figures. One that ran out of time has only its size."""
+        before = {name: deepcopy(model.state_dict()) for name, model in self.models.items()}
         entrants = {
-            name: within_limit(make, rows, limit, self.device, name == "bnflow") for name, make in makers.items()
+            name: within_limit(partial(self._call, operation, name), rows, limit, self.device, name == "bnflow")
+            for name in self.models
+            if self.offers(operation, name)
         }
-        if self.compiled and operation == "update" and (eager := entrants.get("eager", entrants["bnflow"])):
-            entrants |= self._compiled(eager.rows)
+        eager = entrants.get("eager", entrants["bnflow"])
+        if compiled and operation == "update" and eager:
+            entrants.update(self._compiled(eager.rows))
         figures = race({name: entrant for name, entrant in entrants.items() if entrant}, rows, self.device)
         for name, model in self.models.items():
             model.eval().load_state_dict(before[name])  # updates would leave each with other weights
         sizes = {name: unmasked_parameters(self.models.get(name, self.trained)) for name in entrants}
-        return {name: {"params": sizes[name]} | figures.get(name, {}) for name in entrants}
+        return {name: {"params": size, **figures.get(name, {})} for name, size in sizes.items()}

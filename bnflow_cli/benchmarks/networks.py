@@ -4,24 +4,28 @@ import numpy as np
 
 from bnflow_cli.errors import InputError, located
 from bnflow_cli.graph.spec import Spec, spec_from_dict
+from bnflow_cli.options import spell
 
 MOST_NODES = 5_000
 
 
 def random_network(size: str, seed: int) -> Spec:
-    """`size` is NODES:EDGES. A node is a sum of tanh of its parents, plus Laplace noise; the first third is latent."""
-    nodes, _, edges = (int(part) if part.isdecimal() else -1 for part in size.partition(":"))
-    if not (3 <= nodes <= MOST_NODES and 0 <= edges <= nodes * (nodes - 1) // 2):
-        raise InputError(f"--random {size}: expected NODES:EDGES, as in 44:66, with 3 to {MOST_NODES:,} nodes.")
-    random = np.random.default_rng(seed)
-    names = [f"x{number:04}" for number in random.permutation(nodes)]
-    children, parents = np.tril_indices(nodes, -1)
-    chosen = random.choice(len(children), edges, replace=False)
-    document = {}
-    for node, name in enumerate(names):
-        own = parents[chosen[children[chosen] == node]]
-        weights = random.choice([-2, 2], len(own)) / np.sqrt(max(1, len(own)))
-        mean = " + ".join(f"{weight:.2f} * tanh({names[parent]})" for weight, parent in zip(weights, own, strict=True))
-        document[name] = {"dist": f"laplace({mean or 0}, 0.4)", "latent": node < nodes // 3}
-    with located(f"--random {size}"):
+    """Draw a network of the size NODES:EDGES.
+
+    A node is a weighted sum of the tanh of its parents, plus Laplace noise. The first third of them are latent.
+    """
+    with located(spell("random", size)):
+        nodes, _, edges = (int(part) if part.isdecimal() else -1 for part in size.partition(":"))
+        if not (3 <= nodes <= MOST_NODES and 0 <= edges <= nodes * (nodes - 1) // 2):
+            raise InputError(f"expected NODES:EDGES, as in 44:66, with 3 to {MOST_NODES:,} nodes.")
+        random = np.random.default_rng(seed)
+        names = [f"x{number:04}" for number in random.permutation(nodes)]
+        heads, tails = np.tril_indices(nodes, -1)
+        chosen = random.choice(len(heads), edges, replace=False)
+        document = {}
+        for node, name in enumerate(names):
+            parents = tails[chosen[heads[chosen] == node]]
+            weights = random.choice([-2, 2], len(parents)) / np.sqrt(max(1, len(parents)))
+            terms = (f"{weight:.2f} * tanh({names[parent]})" for weight, parent in zip(weights, parents, strict=True))
+            document[name] = {"dist": f"laplace({' + '.join(terms) or 0}, 0.4)", "latent": node < nodes // 3}
         return spec_from_dict({"nodes": document}, name=f"random-{nodes}-{edges}-seed{seed}")

@@ -13,7 +13,7 @@ import zuko
 from torch import Tensor, nn
 
 from bnflow_cli.kernels.roots import Iteration
-from bnflow_cli.models.budget import Options
+from bnflow_cli.models.entry import Options
 from bnflow_cli.models.families.sccnf import TIGHT_TOLERANCE
 from bnflow_cli.models.flow import Flow
 from bnflow_cli.models.wiring import Wiring
@@ -30,41 +30,52 @@ NORMALIZERS = {
 
 
 class Peer(Flow):
+    """Another library's flow."""
+
     capturable = False
 
-    def __init__(self, wiring: Wiring, flow: Any) -> None:
+    def __init__(self, wiring: Wiring, flow: nn.Module) -> None:
         super().__init__(wiring)
-        self.flow = flow
+        self.flow: Any = flow  # each library has methods of its own
 
-    @staticmethod
-    def shared(y: Tensor, log_det: Tensor) -> tuple[Tensor, Tensor]:
-        return y, (log_det.view(-1, 1) / y.shape[1]).expand_as(y)
+
+def _spread(y: Tensor, log_det: Tensor) -> tuple[Tensor, Tensor]:
+    """Share a row's log-determinant evenly among its nodes, as the peers give it whole."""
+    return y, (log_det.view(-1, 1) / y.shape[1]).expand_as(y)
 
 
 class Zuko(Peer):
+    """A flow of zuko's."""
+
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        return self.shared(*self.flow.transform(context).call_and_ladj(x))
+        """Return the value, and each node's share of the log-determinant."""
+        return _spread(*self.flow.transform(context).call_and_ladj(x))
 
     @torch.no_grad()
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
+        """Invert by the library's own method."""
         return self.flow.transform(context).inv(y)
 
 
 class Causal(Zuko):
-    """One zuko transform, which can also answer queries."""
+    """A flow of causalflows', which is one zuko transform and can also answer queries."""
 
 
 class Strnn(Peer):
+    """An autoregressive flow of strnn's."""
+
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        return self.shared(*self.flow(x))
+        """Return the value, and each node's share of the log-determinant."""
+        return _spread(*self.flow(x))
 
     @torch.no_grad()
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
+        """Invert by the library's own method."""
         return self.flow.invert(y)
 
 
 class StrnnOde(Peer):
-    """It trains on an estimate of the trace, which is its fastest way, and scores by the exact one."""
+    """strnn's continuous flow. It trains on an estimate of the trace, its fastest way, and scores by the exact one."""
 
     def __init__(self, wiring: Wiring, network: nn.Module, tolerance: float) -> None:
         from strnn.models.continuous_flows.continuous_flow import CNF, ODEfunc
@@ -73,31 +84,36 @@ class StrnnOde(Peer):
         self.exact = CNF(ODEfunc(network, "brute_force"), atol=TIGHT_TOLERANCE, rtol=TIGHT_TOLERANCE)
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Return the value, and each node's share of the log-determinant."""
         y, lost = (self.flow if self.training else self.exact)(x, x.new_zeros(len(x), 1))
-        return self.shared(y, -lost)
+        return _spread(y, -lost)
 
     @torch.no_grad()
     def inverse(self, y: Tensor, context: Tensor | None = None, iteration: Iteration | None = None) -> Tensor:
+        """Solve backwards. The library's `invert` also integrates the trace, which sampling does not need."""
         from torchdiffeq import odeint
 
-        # Its own `invert` also integrates the trace, which sampling does not need.
         ends = y.new_tensor([1.0, 0.0])
         return odeint(self.flow.odefunc.diffeq, y, ends, rtol=TIGHT_TOLERANCE, atol=TIGHT_TOLERANCE)[-1]
 
 
+def _integrand(options: Options) -> list[int]:
+    return [options["integrand_width"]] * options["integrand_layers"]
+
+
 def _zuko(library: str, kind: str, wiring: Wiring, options: Options, steps: int, hidden: list[int]) -> Peer:
-    own: dict[str, Any] = {"adjacency": wiring.families(), "hidden_features": hidden}
+    sizes: dict[str, object] = {"adjacency": wiring.families(), "hidden_features": hidden}
     if kind == "NSF":
-        own["bins"] = options["bins"]
+        sizes["bins"] = options["bins"]
     if kind == "UNAF":
-        own["signal"] = options["embedding"]
-        own["network"] = {"hidden_features": [options["integrand_width"]] * options["integrand_layers"]}
+        sizes["signal"] = options["embedding"]
+        sizes["network"] = {"hidden_features": _integrand(options)}
     if library == "zuko":
-        peer = Zuko(wiring, getattr(zuko.flows, kind)(wiring.size, wiring.context, transforms=steps, **own))
+        peer = Zuko(wiring, getattr(zuko.flows, kind)(wiring.size, wiring.context, transforms=steps, **sizes))
     else:
         from causalflows import flows
 
-        peer = Causal(wiring, getattr(flows, f"Causal{kind}")(wiring.size, wiring.context, **own))
+        peer = Causal(wiring, getattr(flows, f"Causal{kind}")(wiring.size, wiring.context, **sizes))
     for module in peer.modules():
         if isinstance(module, zuko.flows.neural.UMNN):
             # UNAF has no argument for its quadrature. With the slope's point, it then has as many as ours.
@@ -114,11 +130,12 @@ def _strnn(kind: str, wiring: Wiring, options: Options, steps: int, hidden: list
         network = StrODENet(wiring.size, hidden, "tanh", masks, {}, wiring.families().int().numpy())
         return StrnnOde(wiring, network, options["tolerance"])
 
-    def step() -> Any:
-        conditions, normalizer = 2, strnn.AffineNormalizer()
+    def step() -> nn.Module:
+        conditions = 2
+        normalizer = strnn.AffineNormalizer()
         if kind == "UNAF":
-            conditions, layers = options["embedding"], [options["integrand_width"]] * options["integrand_layers"]
-            normalizer = strnn.MonotonicNormalizer(layers, conditions, options["quadrature"], "CCParallel")
+            conditions = options["embedding"]
+            normalizer = strnn.MonotonicNormalizer(_integrand(options), conditions, options["quadrature"], "CCParallel")
         parents = wiring.adjacency().int().numpy()
         return strnn.AutoregressiveFlowStep(
             strnn.StrNNConditioner(wiring.size, hidden, conditions, "relu", parents, masks, {}), normalizer
@@ -128,31 +145,40 @@ def _strnn(kind: str, wiring: Wiring, options: Options, steps: int, hidden: list
 
 
 def unmasked_parameters(model: nn.Module) -> int:
-    masks: list[Any] = [module.mask for module in model.modules() if isinstance(getattr(module, "mask", None), Tensor)]
-    return sum(p.numel() for p in model.parameters()) - sum(int((mask == 0).sum()) for mask in masks)
+    """Count the parameters that no mask holds at zero."""
+    masks = (getattr(module, "mask", None) for module in model.modules())
+    masked = sum(int((mask == 0).sum()) for mask in masks if isinstance(mask, Tensor))
+    return sum(parameter.numel() for parameter in model.parameters()) - masked
 
 
 def _matched(build: Callable[[list[int]], Peer], depth: int, narrowest: int, wanted: int) -> Peer:
-    """At the width that gives `wanted` unmasked parameters, to within 3% of that width."""
+    """Build a peer at the width that gives `wanted` unmasked parameters, to within 3% of that width."""
     low = high = narrowest
-    while unmasked_parameters(peer := build([high] * depth)) < wanted and depth:
-        low, high = high, 2 * high
+    peer = build([high] * depth)
+    while depth and unmasked_parameters(peer) < wanted:
+        low = high
+        high *= 2
+        peer = build([high] * depth)
     while high - low > max(1, 0.03 * high):
         middle = (low + high) // 2
-        if unmasked_parameters(tried := build([middle] * depth)) < wanted:
+        tried = build([middle] * depth)
+        if unmasked_parameters(tried) < wanted:
             low = middle
         else:
-            high, peer = middle, tried
+            high = middle
+            peer = tried
     return peer
 
 
 def missing_libraries() -> list[str]:
+    """Return the peers' libraries that are not installed."""
     return [library for library in LIBRARIES if find_spec(library) is None]
 
 
 def peers(model: str, wiring: Wiring, options: Options, parameters: int) -> Iterator[tuple[str, Peer]]:
-    """With a GNF's steps and normalizer; a residual flow's stand-in has one step, which samples fastest.
+    """Yield a model's peers by name, each with about so many unmasked parameters.
 
+    They have a GNF's steps and normalizer. A residual flow's stand-in has one step, which samples fastest.
     Every distinct set of parents needs a hidden unit, so on a large graph a peer may have more parameters.
     """
     kind = NORMALIZERS.get(model) if any(wiring.parents) else None  # they refuse a graph with no edges

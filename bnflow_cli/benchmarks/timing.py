@@ -3,35 +3,41 @@
 import math
 import platform
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-Job = Callable[[], Any]
-Maker = Callable[[int], Job]  # the job for a number of rows
+Call = Callable[[], object]
+Figures = dict[str, dict[str, float | None]]  # by contender, and then by column
 
-FIRST_ROWS, GROWTH = 100, 4
+FIRST_ROWS = 100
+GROWTH = 4
 # A call that takes this much longer for GROWTH times the rows has little fixed cost left.
 LINEAR = 3
 PATIENCE = 5  # times the limit, for a contender's first call
 SHORTEST_TIMING = 0.02
-ROUNDS, ROUNDS_IF_SLOW, SLOW = 7, 3, 0.05
+SLOW_SECONDS = 0.05
+ROUNDS = 7
+ROUNDS_IF_SLOW = 3
 
 
 class Entrant(NamedTuple):
-    job: Job
+    """A call that is ready to be timed."""
+
+    call: Call
     rows: int
     seconds: float  # of a trial call
 
 
 class OutOfTime(Exception):
-    pass
+    """A `Deadline` has passed."""
 
 
 class Deadline(TorchFunctionMode):
@@ -41,74 +47,91 @@ class Deadline(TorchFunctionMode):
         super().__init__()
         self.end = time.perf_counter() + seconds
 
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, function: Callable, types: object, args: tuple = (), kwargs: dict | None = None
+    ) -> object:
         # Raising from any function could leave autograd switched off.
         if function is torch.nn.functional.linear and time.perf_counter() > self.end:
             raise OutOfTime
         return function(*args, **(kwargs or {}))
 
 
-def seconds_per_call(job: Job, calls: int, device: torch.device) -> float:
+def seconds_per_call(call: Call, count: int, device: torch.device) -> float:
+    """Return the mean time of so many calls, once the device has finished them."""
     started = time.perf_counter()
-    for _ in range(calls):
-        job()
+    for _ in range(count):
+        call()
     if device.type == "cuda":
         torch.cuda.synchronize()
-    return (time.perf_counter() - started) / calls
+    return (time.perf_counter() - started) / count
 
 
-def warmed(job: Job, rows: int, device: torch.device) -> Entrant:
-    seconds = seconds_per_call(job, 1, device)
-    for _ in range(3):  # compiling and capturing take a few calls
-        seconds = min(seconds, seconds_per_call(job, 1, device)) if seconds < SLOW else seconds
-    return Entrant(job, rows, seconds)
+def warmed(call: Call, rows: int, device: torch.device) -> Entrant:
+    """Make the first few calls, in which code is compiled and captured."""
+    seconds = seconds_per_call(call, 1, device)
+    if seconds < SLOW_SECONDS:
+        seconds = min(seconds, *(seconds_per_call(call, 1, device) for _ in range(3)))
+    return Entrant(call, rows, seconds)
 
 
-def within_limit(make: Maker, rows: int, limit: float, device: torch.device, compiles: bool) -> Entrant | None:
-    """The job on all the rows or, if that would pass `limit` seconds, on enough that its time is linear in them.
+def within_limit(
+    call_for: Callable[[int], Call], rows: int, limit: float, device: torch.device, compiles: bool
+) -> Entrant | None:
+    """Return the call for all the rows or, if it would pass `limit` seconds, for enough that its time is linear.
 
-    None if even a first call on a few rows takes too long.
+    Return None if even a first call on a few rows takes too long, unless that call `compiles` kernels.
     """
-    job = make(count := min(rows, FIRST_ROWS))
+    count = min(rows, FIRST_ROWS)
+    call = call_for(count)
     try:
         with Deadline(math.inf if compiles else PATIENCE * limit):
-            job()
+            call()
     except OutOfTime:
         return None
-    entrant, before = warmed(job, count, device), math.inf
-    while entrant.rows < rows:
-        whole = entrant.seconds * rows / entrant.rows
-        linear = entrant.seconds > LINEAR * before and entrant.seconds * GROWTH > min(limit, 1)
-        if whole > limit and (linear or entrant.seconds > PATIENCE * limit):
+    entrant = warmed(call, count, device)
+    before = math.inf
+    while count < rows:
+        seconds = entrant.seconds
+        linear = seconds > LINEAR * before and seconds * GROWTH > min(limit, 1)
+        if seconds * rows / count <= limit:
+            count = rows
+        elif linear or seconds > PATIENCE * limit:
             break
-        count = rows if whole <= limit else min(rows, GROWTH * entrant.rows)
-        entrant, before = warmed(make(count), count, device), entrant.seconds
+        else:
+            count = min(rows, GROWTH * count)
+        before = seconds
+        entrant = warmed(call_for(count), count, device)
     return entrant
 
 
-def race(entrants: Mapping[str, Entrant], rows: int, device: torch.device) -> dict[str, dict[str, float]]:
-    """Each one's quartiles in ms, for `rows` rows. They take turns, so that a busy spell slows them alike."""
-    times: dict[str, list[float]] = {name: [] for name in entrants}
+def race(entrants: Mapping[str, Entrant], rows: int, device: torch.device) -> Figures:
+    """Return each one's quartiles in ms, for `rows` rows. They take turns, so that a busy spell slows them alike."""
+    times = defaultdict(list)
     for done in range(ROUNDS):
-        for name, (job, own_rows, seconds) in entrants.items():
-            if done < ROUNDS_IF_SLOW or seconds < SLOW:
-                calls = math.ceil(SHORTEST_TIMING / seconds)
-                times[name].append(1000 * seconds_per_call(job, calls, device) * rows / own_rows)
-    return {
-        name: dict(zip(("ms_q25", "ms", "ms_q75"), np.quantile(own, [0.25, 0.5, 0.75]), strict=True))
-        | {"timed_rows": entrants[name].rows}
-        for name, own in times.items()
-    }
+        for name, (call, timed_rows, seconds) in entrants.items():
+            if done < ROUNDS_IF_SLOW or seconds < SLOW_SECONDS:
+                count = math.ceil(SHORTEST_TIMING / seconds)
+                times[name].append(1000 * seconds_per_call(call, count, device) * rows / timed_rows)
+    figures = {}
+    for name, entrant in entrants.items():
+        low, median, high = np.quantile(times[name], [0.25, 0.5, 0.75])
+        figures[name] = {"ms": median, "ms_q25": low, "ms_q75": high, "timed_rows": entrant.rows}
+    return figures
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(": ")[2]
+    return platform.processor() or platform.machine()
 
 
 def machine(device: torch.device) -> dict[str, str]:
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.processor() or platform.machine()
-    if device.type == "cpu":
-        with suppress(OSError, StopIteration):
-            lines = Path("/proc/cpuinfo").read_text().splitlines()
-            name = next(line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    """Describe the hardware and the libraries that a timing depends on."""
+    on_gpu = device.type == "cuda"
     versions = []
-    for package in ("torch", "triton" if device.type == "cuda" else "numba", "zuko", "causalflows", "strnn"):
+    for package in ("torch", "triton" if on_gpu else "numba", "zuko", "causalflows", "strnn"):
         with suppress(PackageNotFoundError):
             versions.append(f"{package} {version(package)}")
-    return {"hardware": name, "versions": ", ".join(versions)}
+    return {"hardware": torch.cuda.get_device_name(device) if on_gpu else _processor(), "versions": ", ".join(versions)}
