@@ -8,11 +8,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import bnflow_cli
 from bnflow_cli import InputError
+from bnflow_cli.cli.flags import as_flag
+from bnflow_cli.options import as_keyword
 from bnflow_cli.sweeps.plan import _settings, plan
 from bnflow_cli.sweeps.recipe import RECIPE_FOLDER, Recipe, builtin_recipes
 
@@ -125,7 +128,51 @@ def test_models_with_options_of_their_own_are_chosen_among(recipe):
 def test_only_matches_resolved_values_and_set_reaches_a_step():
     only = {"task": "density", "model": "grf", "budget": 5000, "lr": "1e-2"}
     (request,) = plan(Recipe.load("table3"), {"alpha": "0.5,1", "seed": 0}, only, False)
-    assert request.steps[0].options == {"alpha": "0.5,1", "rows": 100}
+    assert request.follow_ups[0].options == {"method": [], "alpha": [0.5, 1.0], "rows": 100}
+
+
+def test_python_values_stay_values(recipe, tmp_path):
+    table = tmp_path / "rows, 0:2.csv"
+    bnflow_cli.simulate("tree", 100).to_csv(table, index=False)
+    rates = np.array([0.01, 0.001], dtype=np.float32)
+    options = {"data": table, "lr": rates, "width": np.int64(20), "train_size": None, "drop_edge": [("z0", "z1")]}
+    options |= {"raw": np.True_, "seed": range(2), "then": {"invert": {"alpha": np.array([0.5, 1])}}}
+    requests = plan(Recipe.load(recipe(SMALL)), options, {"raw": True}, False)
+    assert [request.planned.settings.lr for request in requests] == rates.repeat(2).tolist()
+    planned = requests[0].planned
+    assert planned.settings.raw and planned.settings.train_size is None and planned.settings.options["width"] == 20
+    assert len(planned.data.spec.dag.edges) == 7 and planned.row["n_train"] == 70
+    assert requests[0].follow_ups[0].options["alpha"] == [0.5, 1]
+
+
+def test_tempering_reaches_only_inference_and_all_rows_has_rows_of_its_own(recipe):
+    path = recipe(
+        "graph: tree\nmodel: grf\ntype: {'*': real}\nparts:\n"
+        "  a: {all-rows: [false, true]}\n  b: {task: [density, inference]}\n  c: {model: gaussian}\n"
+    )
+    runs = [request.planned for request in plan(Recipe.load(path), {"tempering": 7, "ramp": 3}, {}, False)]
+    assert [run.settings.tempering for run in runs] == [None, None, None, 7, None]
+    assert [run.settings.ramp for run in runs] == [3, 3, 3, 3, None]
+    assert runs[0].row["n_train"] < runs[1].row["n_train"]
+    assert runs[0].data.spec.types == dict.fromkeys(runs[0].data.spec.dag.nodes, "real")
+
+
+def test_a_damaged_run_is_trained_again(recipe):
+    path = recipe("graph: tree\nmodel: gaussian\ntrain-size: 100\nseed: 0:5")
+    folders = [Path(run) for run in bnflow_cli.run(path)["run"]]
+    names = ["weights.safetensors", "test_rows.safetensors", "report.safetensors", "graph.yaml", "run.json"]
+    for folder, name in zip(folders, names, strict=False):
+        (folder / name).write_bytes((folder / name).read_bytes()[:-4])
+    again = bnflow_cli.run(path)
+    assert again["reused"].tolist() == [False] * 5 + [True] and (again["status"] == "ok").all()
+    assert all(bnflow_cli.load(folder) for folder in folders)
+
+
+@pytest.mark.parametrize("spelling, spelled", [(as_flag, "--method newton"), (as_keyword, "method='newton'")])
+def test_a_worker_spells_options_as_its_parent_does(recipe, monkeypatch, spelling, spelled):
+    monkeypatch.setattr("bnflow_cli.options.spelling", spelling)
+    runs = bnflow_cli.run(recipe("graph: tree\nmodel: gaussian\nthen: {invert: {method: newton}}"))
+    assert runs.loc[0, "error"].startswith(f"invert: {spelled}: ")
 
 
 def test_a_trial_on_a_small_table_does_not_compare_with_a_real_run(recipe, tmp_path):
@@ -133,7 +180,7 @@ def test_a_trial_on_a_small_table_does_not_compare_with_a_real_run(recipe, tmp_p
     path = recipe("graph: tree\ndata: rows.csv\nmodel: gaussian")
     (trial,), (real,) = (plan(Recipe.load(path), {}, {}, quick) for quick in (True, False))
     assert trial.planned.data.test_id == real.planned.data.test_id
-    assert trial.planned.identity["train_id"] != real.planned.identity["train_id"]
+    assert trial.planned.hashes["train_id"] != real.planned.hashes["train_id"]
 
 
 def test_a_recipes_files_lie_beside_it(recipe, tmp_path):
@@ -156,6 +203,11 @@ def test_a_recipes_files_lie_beside_it(recipe, tmp_path):
         (SMALL + "data: gone.csv", {}, "gone.csv"),
         (SMALL + "choose: lr", {}, "no values to choose among"),
         (SMALL + "choose: train-size", {}, "do not compare"),
+        (SMALL + "all-rows: [true, false]\nchoose: all-rows", {}, "do not compare"),
+        ("graph: tree\nmodel: [grf, gaussian]\nall-rows: true\nchoose: model", {}, "gaussian holds none out"),
+        (SMALL, {"tempering": 5}, "no model .* has such an option"),
+        (SMALL, {"data": pd.DataFrame({"a": [1]})}, "path of its file"),
+        (SMALL + "type: [real]", {}, "expected NAME=VALUE"),
         (SMALL + "then: {invert: {alpha: 5}}", {}, "between 0 and 2"),
         (SMALL + "then: [latents]", {}, "no latents"),
         (SMALL + "then: [sample]", {}, "unknown step"),

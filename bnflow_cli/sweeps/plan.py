@@ -1,235 +1,189 @@
-"""From a recipe's grid to the runs that it asks for, with all input checked before any is trained."""
+"""From a recipe's grids to the runs that it asks for, with all input checked before any is trained."""
 
 import logging
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
-from bnflow_cli.api.arguments import as_spec, with_reading
-from bnflow_cli.data.reading.sources import Table
-from bnflow_cli.discovery.table import column_names
+from bnflow_cli.discovery.methods import make_learning
 from bnflow_cli.errors import InputError, did_you_mean, located
-from bnflow_cli.graph.dag import Dag
-from bnflow_cli.graph.spec import Spec
+from bnflow_cli.options import spell
 from bnflow_cli.store.conditions import Condition
 from bnflow_cli.store.identity import Planned
-from bnflow_cli.sweeps.jobs import Step, make_step
-from bnflow_cli.sweeps.recipe import (
-    LEARNING,
-    LISTS,
-    MAPPINGS,
-    NEVER_CHOSEN,
-    READING,
-    SETTINGS,
-    TABLES,
-    Cell,
-    Recipe,
-)
-from bnflow_cli.training.dataset import Dataset, prepare
+from bnflow_cli.sweeps.choice import check_comparable, contests
+from bnflow_cli.sweeps.datasets import Datasets, Reading
+from bnflow_cli.sweeps.follow_ups import FollowUp, make_follow_up
+from bnflow_cli.sweeps.grid import Cell
+from bnflow_cli.sweeps.keys import LEARNING, LISTS, MAPPINGS, READING, SETTINGS, TABLES, Override, as_text, as_texts
+from bnflow_cli.sweeps.recipe import Recipe
+from bnflow_cli.training.dataset import Dataset
 from bnflow_cli.training.settings import Settings, make_settings
 
-log = logging.getLogger("bnflow")
+QUICK_ROWS = 200
+QUICK_EPOCHS = 2
+QUICK_EFFORT = 0.02
+_SPELLED_OPTION = re.compile(r" --|\w=")
 
-QUICK_ROWS, QUICK_EPOCHS, QUICK_EFFORT = 200, 2, 0.02
 
-
-class _Trial(Planned):
-    """Its rows count as other rows, even where the table is too small to be cut: no real run compares with it."""
+class Trial(Planned):
+    """A quick run. Its rows count as other rows, even if the table is too small to cut, so no real run compares."""
 
     @cached_property
-    def identity(self) -> dict[str, Any]:
-        return super().identity | {"train_id": f"quick-{self.data.train_id}"}
+    def hashes(self) -> dict[str, str]:
+        """The hashes of a real run, with a mark on that of the training rows."""
+        return super().hashes | {"train_id": f"quick-{self.data.train_id}"}
+
+
+class Skipped(Exception):
+    """The recipe allows a point to be left out. The arguments are the reason, and the models to name with it."""
 
 
 @dataclass(frozen=True)
 class Request:
+    """One run that a recipe asks for."""
+
     planned: Planned
-    part: str
+    cell: Cell
+    contest: str
     shown: dict[str, str | None]  # the options that vary in the recipe
-    steps: list[Step]
-    turn: int  # its seed's place among the seeds
-    contest: str  # the same for runs that `choose` decides among
-    candidate: str  # and this for those that differ only in their seed
-    chosen_among: bool
+    follow_ups: list[FollowUp]
 
     @property
     def label(self) -> str:
-        named = {"graph": self.planned.data.spec.name, "model": self.planned.settings.model}
-        others = (f"{name}={value}" for name, value in self.shown.items() if value and name not in named)
-        return " ".join([*named.values(), *others, f"seed={self.planned.settings.seed}"])
+        """The name of the run in messages."""
+        settings = self.planned.settings
+        others = (f"{key}={text}" for key, text in self.shown.items() if text and key not in ("graph", "model"))
+        return " ".join([self.planned.data.spec.name, settings.model, *others, f"seed={settings.seed}"])
 
 
-def _as_text(key: str, given: Any) -> Any:
-    """As a recipe would hold it. Commas part values, except in an edge or the name of a file."""
-    if isinstance(given, Mapping):
-        return {
-            name: _as_text(name, value) if isinstance(value, Mapping) else str(value) for name, value in given.items()
-        }
-    values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    texts = [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
-    whole = key.replace("-", "_").rpartition(".")[2] in ("drop_edge", *MAPPINGS)
-    return [part for text in texts for part in ([text] if whole or os.path.exists(text) else text.split(","))]  # noqa: PTH110
-
-
-def _settings(options: dict[str, Any]) -> Settings:
+def _settings(options: Mapping[str, object]) -> Settings:
     given = {key: value for key, value in options.items() if value is not None and key not in READING}
     learning = {key: given.pop(key) for key in LEARNING if key in given}
     common = {key: given.pop(key) for key in SETTINGS if key in given}
+    model = str(common.pop("model"))
     if common.get("structure") == "learned":
-        common |= {"structure": None, "learning": {"learn": "search"} | learning}
-    return make_settings(common.pop("model"), given, common)
+        return make_settings(model, given, common | {"structure": None}, make_learning(learning))
+    return make_settings(model, given, common)
 
 
 def _shortened(settings: Settings) -> Settings:
-    brief = settings.learning and settings.learning.model_copy(update={"effort": QUICK_EFFORT})
-    # At the full rate, Adam's first few steps overshoot.
-    loop = {"epochs": QUICK_EPOCHS, "lr": settings.lr / 10} if settings.entry.updates else {}
-    return settings.model_copy(update={"learning": brief} | loop)
+    if settings.learning:
+        settings = replace(settings, learning=replace(settings.learning, effort=QUICK_EFFORT))
+    if settings.entry.updates:  # at the full rate, Adam's first few steps overshoot
+        settings = replace(settings, epochs=QUICK_EPOCHS, lr=settings.lr / 10)
+    return settings
 
 
-def _spec(options: dict[str, Any]) -> Spec:
-    reading = options.get("na") or (), options.get("columns")
-    if options.get("graph"):
-        spec = with_reading(
-            as_spec(options["graph"], options.get("adjacency"), options.get("drop_edge") or ()), *reading
-        )
-    elif options.get("data") and options.get("structure") in ("full", "coupling", "empty", "learned"):
-        table = Table.of(options["data"], options.get("rename"), reading[0], reading[1] or ())
-        nodes = Dag(dict.fromkeys(column_names(table, ()), ()))
-        spec = with_reading(Spec(table.path.stem if table.path else "table", None, nodes), *reading)
-    else:
-        raise InputError("there is no graph. Add a line such as 'graph: ecoli', or give --set graph=FILE.")
-    return spec.with_overrides(options.get("latent") or (), options.get("type"))
+def _kept(recipe: Recipe, points: list[tuple[Cell, Settings]], only: Override) -> list[tuple[Cell, Settings]]:
+    """Return the points that have one of the wanted values, as the recipe writes it or as it is resolved."""
+    name = only.name
+    if name == "seed":
+        raise InputError(f"{spell('only')} seed: give the seeds with {spell('options', {'seed': 'SEEDS'})}.")
+    written = [as_text(cell.part if name == "part" else cell.options.get(name)) for cell, _ in points]
+    kept = set()
+    for wanted in as_texts(only.value, only.key):
+        condition = Condition(name, "=", wanted)
+        found = {
+            number
+            for number, (_, settings) in enumerate(points)
+            if written[number] == wanted
+            or condition.holds((vars(settings) | settings.options).get(name, written[number]))
+        }
+        if only.part or not found:
+            hint = did_you_mean(wanted, set(written))
+            raise InputError(f"{spell('only', {only.key: wanted})}: no run of {recipe.label} has that.{hint}")
+        kept |= found
+    return [points[number] for number in sorted(kept)]
 
 
-class _Datasets:
-    """Runs that read the same rows in the same way share them."""
-
-    def __init__(self, quick: bool) -> None:
-        self.most_rows, self.made = QUICK_ROWS if quick else None, dict[str, Dataset]()
-        self.specs: dict[str, Spec] = {}
-
-    def spec(self, options: dict[str, Any]) -> Spec:
-        key = repr([*map(options.get, READING), options.get("graph") or options.get("structure")])
-        return self.specs.get(key) or self.specs.setdefault(key, _spec(options))
-
-    def of(self, spec: Spec, options: dict[str, Any], settings: Settings) -> Dataset:
-        entry = settings.entry
-        ways = settings.task, settings.train_size, settings.split_seed, settings.raw, entry.latent, entry.mixed
-        key = repr([*map(options.get, READING), *ways, entry.infers_positive])
-        if key not in self.made:
-            sources = {name: options.get(name) for name in (*TABLES, "rename")}
-            self.made[key] = prepare(spec, settings, **sources, most_rows=self.most_rows)
-            if inferred := self.made[key].columns.describe():
-                log.info("%s, for %s: %s", self.made[key].spec.name, entry.name, inferred)
-        return self.made[key]
+def _shown(cells: Sequence[Cell]) -> list[dict[str, str | None]]:
+    """Return each point's texts for the options that vary among the points."""
+    texts = [
+        {key: as_text(value) for key, value in cell.options.items() if key not in (*LISTS, *MAPPINGS)} for cell in cells
+    ]
+    keys = dict.fromkeys(key for point in texts for key in point)
+    varying = [key for key in keys if len({point.get(key, "default") for point in texts}) > 1]
+    return [{key: None if point.get(key) == "default" else point.get(key) for key in varying} for point in texts]
 
 
-def _kept(recipe: Recipe, cells: list[tuple[Cell, Settings]], only: Mapping[str, Any]) -> list[tuple[Cell, Settings]]:
-    """A value matches as the recipe writes it, or as it is resolved."""
-    for key, given in only.items():
-        name = key.replace("-", "_")
-        if name == "seed":
-            raise InputError("--only seed: give the seeds with --set seed=SEEDS.")
-        written = [cell.part if name == "part" else cell.options.get(name) for cell, _ in cells]
-        resolved = [
-            (own.model_dump() | own.options).get(name, text) for (_, own), text in zip(cells, written, strict=True)
-        ]
-        kept: set[int] = set()
-        for value in _as_text(key, given):
-            holds = Condition(name, "=", value).holds
-            if not (found := {k for k, own in enumerate(resolved) if holds(own) or (written[k] or "default") == value}):
-                hint = did_you_mean(value, {str(own or "default") for own in written})
-                raise InputError(f"--only {key}={value}: no run of {recipe.label} has that.{hint}")
-            kept |= found
-        cells = [cells[k] for k in sorted(kept)]
-    return cells
+def _check_tables(cell: Cell, named: Collection[str]) -> None:
+    """Skip a point that lacks a table which the user may not have. One that the user `named` must be there."""
+    for key in TABLES:
+        path = cell.options.get(key)
+        if path and not os.path.exists(path):  # noqa: PTH110
+            if path in named or not cell.directions.supply:
+                raise InputError(f"{path}: no such file.")
+            how = spell("options", {f"{cell.part}.{key}" if cell.part else key: "FILE"})
+            raise Skipped(f"there is no {path}. {cell.directions.supply} Save it so, or give {how}.", [])
 
 
-def _contests(cells: Sequence[Cell]) -> list[str]:
-    """The same for cells that `choose` decides among. If it chooses the model, a model's own options go with it."""
-    values: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    models = defaultdict(set)
-    for cell in cells:
-        models[cell.part].add(cell.options["model"])
-        for key, value in cell.options.items():
-            values[cell.part, key][cell.options["model"]].add(repr(value))
-    shared = {at for at, own in values.items() if len({frozenset(own[model]) for model in models[at[0]]}) == 1}
+def _dataset(datasets: Datasets, cell: Cell, settings: Settings) -> Dataset:
+    """Return a point's rows. Skip an optional model that they do not suit."""
+    reading = Reading.of(cell)
+    spec = datasets.spec(reading, settings.structure)
+    try:
+        return datasets.rows(spec, reading, settings)
+    except InputError as error:
+        if not cell.directions.optional:
+            raise
+        reason = str(error).replace(f"the model {settings.model}", "the model")
+        if _SPELLED_OPTION.search(reason) and spell("options") not in reason:
+            reason += f" Here, write such an option as {spell('options', {'KEY': 'VALUE'})}."
+        raise Skipped(reason, [settings.model]) from None
 
-    def parts(cell: Cell, key: str) -> bool:
-        chosen = cell.directions["choose"]
-        return key not in chosen and ("model" not in chosen or key in NEVER_CHOSEN or (cell.part, key) in shared)
 
-    return [repr([cell.part, sorted(item for item in cell.options.items() if parts(cell, item[0]))]) for cell in cells]
+def _points(recipe: Recipe, options: Mapping[str, object], only: Mapping[str, object]) -> list[tuple[Cell, Settings]]:
+    points = []
+    for cell in recipe.cells(options):
+        with located(recipe.place(cell.part)):
+            points.append((cell, _settings(cell.options)))
+    for key, value in only.items():
+        points = _kept(recipe, points, Override.read(key, value))
+    return points
 
 
 def _check_choices(recipe: Recipe, requests: Sequence[Request]) -> None:
     first: dict[str, Planned] = {}
     for request in requests:
-        one, other = first.setdefault(request.contest, request.planned), request.planned
-        if one.data.columns.names != other.data.columns.names or len(one.data.splits.valid) != len(
-            other.data.splits.valid
-        ):
-            raise InputError(
-                f"{recipe.place(request.part)}: choose: {one.settings.model} and {other.settings.model} validate on "
-                "different rows or columns, so their losses do not compare."
-            )
+        if request.cell.directions.choose:
+            with located(recipe.place(request.cell.part)):
+                check_comparable(first.setdefault(request.contest, request.planned), request.planned)
 
 
-def _absence(cell: Cell, named: set[str]) -> str | None:
-    """Why the cell is skipped, if it lacks a table that the user may not have. One that they named must be there."""
-    for key, path in ((key, cell.options.get(key)) for key in TABLES):
-        if path and not os.path.exists(path):  # noqa: PTH110
-            if path in named or not cell.directions["supply"]:
-                raise InputError(f"{path}: no such file.")
-            how = f"--set {cell.part}{'.' * bool(cell.part)}{key}=FILE"
-            return f"there is no {path}. {cell.directions['supply']} Save it so, or give {how}."
-    return None
-
-
-def plan(recipe: Recipe, overrides: Mapping[str, Any], only: Mapping[str, Any], quick: bool) -> list[Request]:
-    changes, checked = {key: _as_text(key, value) for key, value in overrides.items()}, []
-    for cell in recipe.cells(changes):
-        with located(recipe.place(cell.part)):
-            checked.append((cell, _settings(cell.options)))
-    checked = _kept(recipe, checked, only)
-    cells = [cell for cell, _ in checked]
-    keys = dict.fromkeys(key for cell in cells for key in cell.options if key not in (*LISTS, *MAPPINGS))
-    varying = [key for key in keys if len({cell.options.get(key) for cell in cells}) > 1]
-    datasets, named, requests = _Datasets(quick), {value for own in changes.values() for value in own}, []
-    skipped: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)  # the models, by part and reason
-    for (cell, full), contest in zip(checked, _contests(cells), strict=True):
-        options, settings, then = cell.options, _shortened(full) if quick else full, cell.directions["then"]
-        with located(recipe.place(cell.part)):
-            if reason := _absence(cell, named):
-                skipped[cell.part, reason] = {}
-                continue
-            spec = datasets.spec(options)
+def plan(recipe: Recipe, options: Mapping[str, object], only: Mapping[str, object], quick: bool) -> list[Request]:
+    """Return the runs that a recipe asks for, with the caller's `options`, and `only` those with these values."""
+    points = _points(recipe, options, only)
+    cells = [cell for cell, _ in points]
+    overrides = map(Override.read, options, options.values())
+    named = {path for key, _, name, value in overrides if name in TABLES for path in as_texts(value, key)}
+    datasets = Datasets(QUICK_ROWS if quick else None)
+    requests = []
+    skipped: dict[tuple[str, str], list[str]] = defaultdict(list)  # the models, by place and reason
+    for (cell, settings), contest, shown in zip(points, contests(cells), _shown(cells), strict=True):
+        place = recipe.place(cell.part)
+        with located(place):
             try:
-                data = datasets.of(spec, options, settings)
-            except InputError as error:
-                if not cell.directions["optional"]:
-                    raise
-                skipped[cell.part, str(error).replace(f"the model {settings.model}", "the model")][settings.model] = (
-                    None
-                )
+                _check_tables(cell, named)
+                data = _dataset(datasets, cell, settings)
+            except Skipped as skip:
+                reason, models = skip.args
+                skipped[place, reason] += models
                 continue
-            steps = [make_step(name, own, data, settings, options, quick) for name, own in then.items()]
-        shown, chosen = {key: options.get(key) for key in varying}, bool(cell.directions["choose"])
-        for turn, seed in enumerate(cell.seeds[: 1 if quick else None]):
-            planned = (_Trial if quick else Planned)(data, settings.model_copy(update={"seed": seed}))
-            requests.append(Request(planned, cell.part, shown, steps, turn, contest, repr(options), chosen))
-    reasons = [", ".join([recipe.place(part), *models]) + f": {reason}" for (part, reason), models in skipped.items()]
-    reasons = [
-        own + " Here, write such an option as --set KEY=VALUE." * ("--set" not in own and " --" in own)
-        for own in reasons
-    ]
+            follow_ups = [
+                make_follow_up(name, given, data.spec, settings, Reading.of(cell), quick)
+                for name, given in cell.directions.then.items()
+            ]
+        runs = [Planned(data, replace(settings, seed=seed)) for seed in cell.seeds]
+        if quick:
+            runs = [Trial(data, _shortened(runs[0].settings))]
+        requests += [Request(planned, cell, contest, shown, follow_ups) for planned in runs]
+    reasons = [f"{', '.join([place, *dict.fromkeys(models)])}: {reason}" for (place, reason), models in skipped.items()]
     if not requests:
         raise InputError(f"there is nothing to run. {reasons[0]}")
     _check_choices(recipe, requests)
     for reason in reasons:
-        log.warning("Skipped %s", reason)
+        logging.getLogger("bnflow").warning("Skipped %s", reason)
     return requests

@@ -6,33 +6,42 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from concurrent import futures
 from importlib.util import find_spec
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from bnflow_cli.errors import InputError, RunFailed
+from bnflow_cli.options import spell
+from bnflow_cli.sweeps.jobs import Done, Job
 
-Job = Callable[[], Any]
+if TYPE_CHECKING:
+    import distributed
+    import loky
+
 ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 CONNECT_SECONDS = 15
 
 
 class Lost(NamedTuple):
-    """In place of a job's result."""
+    """This stands for the result of a job that raised an error, or whose process died."""
 
     reason: str
 
 
 class Workers(Protocol):
-    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-        """Each job's number and result, as they come."""
+    """Something that runs jobs."""
 
-    def close(self) -> None: ...
+    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Done | Lost]]:
+        """Yield each job's number and result, as they come."""
+
+    def close(self) -> None:
+        """Stop the jobs that are still running."""
 
 
-def _describe(error: BaseException) -> str:
-    return str(error) if isinstance(error, InputError | RunFailed) else f"{type(error).__name__}: {error}"
+def _lost(error: BaseException) -> Lost:
+    return Lost(str(error) if isinstance(error, InputError | RunFailed) else f"{type(error).__name__}: {error}")
 
 
 def _serve(parent: int) -> None:
@@ -49,45 +58,62 @@ def _serve(parent: int) -> None:
 
 
 class Processes:
-    """Each process is a pool of its own, as a pool loses all its jobs when one worker dies."""
+    """Workers on this machine. Each is a pool of its own, as a pool loses all its jobs when one worker dies."""
 
     def __init__(self, count: int) -> None:
-        self.pools: list[Any] = [None] * count
+        self.count = count
+        self.pools: dict[int, loky.ProcessPoolExecutor] = {}  # by slot, each started when it is first needed
 
-    def _submit(self, slot: int, job: Job) -> futures.Future[Any]:
+    def _submit(self, slot: int, job: Job) -> futures.Future[Done]:
         import loky
 
-        if self.pools[slot] is None:
+        if slot not in self.pools:
             self.pools[slot] = loky.ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=ONE_CORE)
         return self.pools[slot].submit(job)
 
-    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-        waiting, free = list(enumerate(jobs))[::-1], list(range(len(self.pools)))
-        running: dict[futures.Future[Any], tuple[int, int]] = {}
+    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Done | Lost]]:
+        """Yield each job's number and result, as they come."""
+        waiting = deque(range(len(jobs)))
+        free = list(range(self.count))
+        running: dict[futures.Future[Done], tuple[int, int]] = {}
         while waiting or running:
             while waiting and free:
-                (number, job), slot = waiting.pop(), free.pop()
-                running[self._submit(slot, job)] = number, slot
+                number = waiting.popleft()
+                slot = free.pop()
+                running[self._submit(slot, jobs[number])] = (number, slot)
             for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
-                (number, slot), error = running.pop(future), future.exception()
+                number, slot = running.pop(future)
                 free.append(slot)
+                error = future.exception()
                 if isinstance(error, futures.BrokenExecutor):
-                    self.pools[slot] = None
+                    del self.pools[slot]
                     yield number, Lost("its process died, as it does when memory runs out.")
                 else:
-                    yield number, Lost(_describe(error)) if error else future.result()
+                    yield number, _lost(error) if error else future.result()
 
     def close(self) -> None:
-        for pool in filter(None, self.pools):
+        """End the processes."""
+        for pool in self.pools.values():
             pool.shutdown(kill_workers=True)
 
 
+def _cluster_result(future: "distributed.Future") -> Done | Lost:
+    import distributed
+
+    try:
+        return future.result()
+    except distributed.KilledWorker:
+        return Lost("it killed each worker that ran it, as it does when memory runs out.")
+    except (Exception, futures.CancelledError) as error:
+        return _lost(error)
+
+
 class Cluster:
-    """dask gives a dead worker's job to another, and gives up on one that has killed several."""
+    """A dask scheduler, which gives a dead worker's job to another, and gives up on a job that has killed several."""
 
     def __init__(self, address: str) -> None:
         if find_spec("distributed") is None:
-            raise InputError("--scheduler needs dask distributed: pip install '.[cluster]'")
+            raise InputError(f"{spell('scheduler')} needs dask distributed: pip install '.[cluster]'")
         import dask
         import distributed
 
@@ -95,32 +121,31 @@ class Cluster:
         try:
             self.client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise InputError(f"--scheduler {address}: cannot connect ({str(error).rstrip('.')}).") from None
+            raise InputError(f"{spell('scheduler', address)}: cannot connect ({str(error).rstrip('.')}).") from None
 
-    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-        import distributed
-
-        waiting, running, staffed = list(enumerate(jobs))[::-1], dict[Any, int](), True
+    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Done | Lost]]:
+        """Yield each job's number and result, as they come."""
+        waiting = deque(range(len(jobs)))
+        running: dict[distributed.Future, int] = {}
+        had_workers = True
         while waiting or running:
             if self.client.status != "running":
                 raise RunFailed("the scheduler has gone. The finished runs are kept: run the recipe again to go on.")
             threads = sum(self.client.nthreads().values())
-            if staffed and not threads:
+            if had_workers and not threads:
                 logging.getLogger("bnflow").warning("The scheduler has no workers. Waiting for one.")
-            staffed = threads > 0
+            had_workers = threads > 0
             while waiting and len(running) <= 2 * threads:  # all at once, their rows would fill the scheduler
-                number, job = waiting.pop()
-                running[self.client.submit(job, key=f"bnflow-{uuid.uuid4().hex}", priority=-number)] = number
-            time.sleep(0 if any(future.done() for future in running) else 0.25)
-            for future in [future for future in running if future.done()]:
-                try:
-                    result = future.result()
-                except distributed.KilledWorker:
-                    result = Lost("it killed each worker that ran it, as it does when memory runs out.")
-                except (Exception, futures.CancelledError) as error:
-                    result = Lost(_describe(error))
+                number = waiting.popleft()
+                running[self.client.submit(jobs[number], key=f"bnflow-{uuid.uuid4().hex}", priority=-number)] = number
+            ended = [future for future in running if future.done()]
+            if not ended:
+                time.sleep(0.25)
+            for future in ended:
+                result = _cluster_result(future)
                 if self.client.status == "running":
                     yield running.pop(future), result
 
     def close(self) -> None:
+        """Leave the scheduler, which drops the jobs."""
         self.client.close()
