@@ -215,7 +215,7 @@ def test_a_recipes_files_lie_beside_it(recipe, tmp_path):
         (SMALL + "data: a.csv\nsupply: Ask.\nparts: {a: {}, b: {data: default}}", {"a.data": "typo.csv"}, "typo.csv"),
         (SMALL, {"device": "cuda:99"}, "--device cuda:99"),
         (SMALL + "l1: 4", {}, "structure: learned"),
-        (SMALL + "structure: learned\nl1: 4", {}, "belongs to --method poster"),
+        (SMALL + "structure: learned\nl1: 4", {}, "belongs to --learn poster"),
         (SMALL, {"bins": 4}, "no model .* has such an option"),
         (SMALL, {"nowhere.lr": 4}, "no part 'nowhere'"),
         (SMALL + "seed: 0:9999\nlr: 1:9999\nwidth: 1:9999", {}, "the limit is 10,000"),

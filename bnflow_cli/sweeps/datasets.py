@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bnflow_cli.data.reading.sources import Table
-from bnflow_cli.discovery.table import column_names
+from bnflow_cli.discovery.table import header_names
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.dag import Dag, Edge
 from bnflow_cli.graph.inputs import as_spec
@@ -46,7 +46,7 @@ class Reading:
             spec = as_spec(self.graph, self.adjacency, self.drop_edge)
         else:
             table = Table.of(str(self.data), self.rename, self.na, self.columns)
-            nodes = Dag(dict.fromkeys(column_names(table, ()), ()))
+            nodes = Dag(dict.fromkeys(header_names(table, ()), ()))
             spec = Spec(table.path.stem if table.path else "table", None, nodes)
         return spec.with_overrides(self.latent, self.type, self.na, self.columns)
 

@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -16,7 +15,7 @@ from bnflow_cli.errors import InputError, did_you_mean, located
 from bnflow_cli.graph.spec import Spec
 from bnflow_cli.models.entry import Option
 from bnflow_cli.store.runs import Files, Run
-from bnflow_cli.studies.inversion_options import InversionOptions, check_options
+from bnflow_cli.studies.inversion_options import check_options
 from bnflow_cli.sweeps.datasets import Reading
 from bnflow_cli.sweeps.keys import FOLLOW_UPS, as_texts
 from bnflow_cli.training.settings import Settings
@@ -29,19 +28,31 @@ QUICK_INVERTED_ROWS = 10
 QUICK_MI_NODES = 20
 
 
-class FollowUp(ABC):
-    """A study of a trained run."""
+@dataclass(frozen=True)
+class FollowUp:
+    """A study of a trained run, with its checked options."""
 
-    name: ClassVar[str]
+    name: str
+    options: dict[str, Any]  # each has a type of its own
+    true_rows: pd.DataFrame | None = None  # for mutual information, where the graph cannot simulate them
 
-    @property
-    @abstractmethod
-    def options(self) -> dict[str, object]:
-        """The checked options, as the receipt records them."""
-
-    @abstractmethod
     def study(self, network: "Network") -> Files:
         """Make the study, and return its files."""
+        from bnflow_cli.studies.invert import inversion_studies
+        from bnflow_cli.studies.latents import activity, information
+        from bnflow_cli.training.capabilities import with_posterior
+
+        files: Files = {}
+        if self.name == "invert":
+            options = check_options(**self.options)
+            for study in inversion_studies(network.objective, network.settings.model, network.test_rows, options):
+                files |= study.files()
+            return files
+        model = with_posterior(network.objective, network.settings.entry)
+        files["latents.csv"] = csv_bytes(activity(model, network.spec, network.test_rows))
+        if self.options["mi"]:
+            files["information.csv"] = csv_bytes(information(model, network.columns, network.spec, self.true_rows))
+        return files
 
     def receipt(self, files: Mapping[str, bytes]) -> Files:
         """Return the file that records which options made these files."""
@@ -59,64 +70,17 @@ class FollowUp(ABC):
         return self.receipt(files) == {path.name: stored}
 
 
-@dataclass(frozen=True)
-class Invert(FollowUp):
-    """The study of `invert`."""
-
-    name = "invert"
-    inversion: InversionOptions
-
-    @property
-    def options(self) -> dict[str, object]:
-        """The methods, the step sizes and the number of rows."""
-        return dict(zip(FOLLOW_UPS[self.name], self.inversion, strict=True))
-
-    def study(self, network: "Network") -> Files:
-        """Invert by each method."""
-        from bnflow_cli.studies.invert import inversion_studies
-
-        files: Files = {}
-        for study in inversion_studies(network.objective, network.settings.model, network.test_rows, self.inversion):
-            files |= study.files()
-        return files
-
-
-@dataclass(frozen=True)
-class Latents(FollowUp):
-    """The studies of `latents`."""
-
-    name = "latents"
-    mi: bool
-    true_rows: pd.DataFrame | None = None  # for mutual information, where the graph cannot simulate them
-
-    @property
-    def options(self) -> dict[str, object]:
-        """Whether the mutual information is wanted."""
-        return {"mi": self.mi}
-
-    def study(self, network: "Network") -> Files:
-        """Measure each latent's activity and, if it is wanted, the mutual information."""
-        from bnflow_cli.studies.latents import activity, information
-        from bnflow_cli.training.capabilities import with_posterior
-
-        model = with_posterior(network.objective, network.settings.entry)
-        files = {"latents.csv": csv_bytes(activity(model, network.spec, network.test_rows))}
-        if self.mi:
-            files["information.csv"] = csv_bytes(information(model, network.columns, network.spec, self.true_rows))
-        return files
-
-
 def _one_text(given: Mapping[str, object], key: str, default: object) -> str:
     return ",".join(as_texts(given.get(key, default), key))
 
 
-def _invert(given: Mapping[str, Any], quick: bool) -> Invert:
-    methods = as_texts(given["method"], "method") if given.get("method") else None
-    options = check_options(methods, given.get("alpha"), _one_text(given, "rows", 100))
+def _invert(given: Mapping[str, Any], quick: bool) -> FollowUp:
+    method = as_texts(given["method"], "method") if given.get("method") else None
+    methods, alphas, rows = check_options(method, given.get("alpha"), _one_text(given, "rows", 100))
     if quick:
-        alpha = min(options.alphas, key=lambda alpha: abs(alpha - 1))
-        options = InversionOptions(options.methods, [alpha], QUICK_INVERTED_ROWS)
-    return Invert(options)
+        alphas = [min(alphas, key=lambda alpha: abs(alpha - 1))]
+        rows = QUICK_INVERTED_ROWS
+    return FollowUp("invert", {"method": methods, "alpha": alphas, "rows": rows})
 
 
 def make_follow_up(
@@ -134,9 +98,9 @@ def make_follow_up(
         if not task_of(settings).infers_latents:
             raise InputError(f"{settings.model} has no latents to infer. Put the step under per-model.")
         mi = Option(None, kind=bool).parse(_one_text(given, "mi", False), "mi")
-        if not mi or (quick and len(spec.dag.nodes) > QUICK_MI_NODES):
-            return Latents(mi=False)
-        if spec.complete:
-            return Latents(mi=True)
-        table = Table.for_spec(reading.data or str(spec.data), spec, reading.rename)
-        return Latents(mi=True, true_rows=read_table(table, spec.dag.nodes))
+        if quick and len(spec.dag.nodes) > QUICK_MI_NODES:
+            mi = False
+        true_rows = None
+        if mi and not spec.complete:
+            true_rows = read_table(Table.for_spec(reading.data or str(spec.data), spec, reading.rename), spec.dag.nodes)
+        return FollowUp(name, {"mi": mi}, true_rows)

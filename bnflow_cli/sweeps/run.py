@@ -132,10 +132,10 @@ class Sweep:
     def follow_up(self, workers: Workers) -> None:
         """Make those studies of the selected runs that are not stored."""
         wanted = {
-            (request.planned.name, follow_up.name): (request, follow_up)
+            (request.planned.name, study.name): (request, study)
             for request in self._selected()
             if not self.rows[request.planned.name]["error"]
-            for follow_up in request.follow_ups
+            for study in request.follow_ups
         }
         due = [
             (request, study)

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent import futures
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from bnflow_cli.errors import InputError, RunFailed
 from bnflow_cli.options import spell
@@ -28,16 +28,6 @@ class Lost(NamedTuple):
     """This stands for the result of a job that raised an error, or whose process died."""
 
     reason: str
-
-
-class Workers(Protocol):
-    """Something that runs jobs."""
-
-    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Done | Lost]]:
-        """Yield each job's number and result, as they come."""
-
-    def close(self) -> None:
-        """Stop the jobs that are still running."""
 
 
 def _lost(error: BaseException) -> Lost:
@@ -149,3 +139,6 @@ class Cluster:
     def close(self) -> None:
         """Leave the scheduler, which drops the jobs."""
         self.client.close()
+
+
+Workers = Processes | Cluster
