@@ -134,14 +134,16 @@ def test_only_matches_resolved_values_and_set_reaches_a_step():
 def test_python_values_stay_values(recipe, tmp_path):
     table = tmp_path / "rows, 0:2.csv"
     bnflow_cli.simulate("tree", 100).to_csv(table, index=False)
+    (tmp_path / "g.yaml").write_text("nodes: {z0: {}, z1: {parents: [z0]}, z2: {parents: [z1]}}")
     rates = np.array([0.01, 0.001], dtype=np.float32)
     options = {"data": table, "lr": rates, "width": np.int64(20), "train_size": None, "drop_edge": [("z0", "z1")]}
+    options |= {"graph": tmp_path / "g.yaml"}
     options |= {"raw": np.True_, "seed": range(2), "then": {"invert": {"alpha": np.array([0.5, 1])}}}
     requests = plan(Recipe.load(recipe(SMALL)), options, {"raw": True}, False)
     assert [request.planned.settings.lr for request in requests] == rates.repeat(2).tolist()
     planned = requests[0].planned
     assert planned.settings.raw and planned.settings.train_size is None and planned.settings.options["width"] == 20
-    assert len(planned.data.spec.dag.edges) == 7 and planned.row["n_train"] == 70
+    assert list(planned.data.spec.dag.edges) == [("z1", "z2")] and planned.row["n_train"] == 70
     assert requests[0].follow_ups[0].options["alpha"] == [0.5, 1]
 
 
