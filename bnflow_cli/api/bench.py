@@ -6,12 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-import bnflow_cli
+from bnflow_cli.api.learn import learn
 from bnflow_cli.benchmarks.bench import Benchmark, make_cases, make_contests
 from bnflow_cli.benchmarks.networks import random_network
 from bnflow_cli.data.reading.sources import Source
 from bnflow_cli.errors import InputError
-from bnflow_cli.graph.edges import as_pair
 from bnflow_cli.graph.inputs import Graph, as_spec
 from bnflow_cli.graph.spec import Spec
 from bnflow_cli.models.devices import find_device
@@ -21,8 +20,8 @@ from bnflow_cli.ranges import Numbers
 
 def _specs(graph: Graph | list[Graph] | None) -> list[Spec]:
     """Return the spec of each graph. A list of edges is one graph."""
-    if isinstance(graph, list | tuple) and not any(isinstance(item, tuple) and as_pair(item) for item in graph):
-        return [as_spec(item) for item in graph]  # type: ignore[arg-type]
+    if isinstance(graph, list | tuple) and not any(isinstance(item, tuple) for item in graph):
+        return [as_spec(item) for item in graph]
     return [] if graph is None else [as_spec(graph)]  # type: ignore[arg-type]
 
 
@@ -52,7 +51,7 @@ def bench_chunks(
     specs = _specs(graph) + [random_network(size, seed) for size in as_list(random)] or _specs("ecoli")
     tables = chain(
         benchmark.time_models(make_contests(specs, model, options, task, device), data),
-        benchmark.time_learning(specs, lambda table: bnflow_cli.learn(table)),
+        benchmark.time_learning(specs, learn),
     )
     first = next(tables, None)
     if first is None:

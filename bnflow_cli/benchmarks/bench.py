@@ -72,7 +72,7 @@ def make_contests(
     ]
 
 
-def _table(figures: Figures, **case: object) -> pd.DataFrame:
+def _table(figures: Figures, /, **case: object) -> pd.DataFrame:
     table = typed_table(({"contender": name, **case, **times} for name, times in figures.items()), BENCH)
     return table.assign(ratio=table["ms"] / table["ms"].iloc[0])
 

@@ -98,7 +98,7 @@ def time_commands(data: Dataset, settings: Settings, rows: int) -> Iterator[tupl
         yield "read the table", _race({"bnflow": read, "pandas": partial(pd.read_csv, table)})
         network = Network.from_run(run, settings.device)
         network.attachments.clear()  # only the model is timed as it is saved, and not its studies
-        steps = {
+        steps: dict[str, Call] = {
             "evaluate the test rows": partial(network.objective.measures, Batch(network.test_rows)),
             "save a run": partial(network.save, folder / "saved"),
             "load a run": partial(Network.from_run, run, settings.device),
