@@ -9,12 +9,15 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import bnflow_cli
 from bnflow_cli import InputError
+from bnflow_cli.cli.flags import as_flag
 from bnflow_cli.models.registry import MODELS
+from bnflow_cli.options import as_keyword
 from bnflow_cli.sweeps.plan import _settings, plan
 from bnflow_cli.sweeps.recipe import RECIPE_FOLDER, Recipe, builtin_recipes
 
@@ -159,7 +162,53 @@ def test_only_matches_resolved_values_and_set_reaches_a_step():
     only = {"task": "density", "model": "grf", "budget": 5000, "lr": "1e-2"}
     changes = {"alpha": "0.5,1", "seed": 0, "lr": "0.01,0.001", "patience": 10}
     (request,) = plan(Recipe.load("table3"), changes, only, False)
-    assert request.steps[0].options == {"alpha": "0.5,1", "rows": 100}
+    assert request.follow_ups[0].options == {"method": [], "alpha": [0.5, 1.0], "rows": 100}
+
+
+def test_python_values_stay_values(recipe, tmp_path):
+    table = tmp_path / "rows, 0:2.csv"
+    bnflow_cli.simulate("tree", 100).to_csv(table, index=False)
+    (tmp_path / "g.yaml").write_text("nodes: {z0: {}, z1: {parents: [z0]}, z2: {parents: [z1]}}")
+    rates = np.array([0.01, 0.001], dtype=np.float32)
+    options = {"data": table, "lr": rates, "width": np.int64(20), "train_size": None, "drop_edge": [("z0", "z1")]}
+    options |= {"graph": tmp_path / "g.yaml"}
+    options |= {"raw": np.True_, "seed": range(2), "then": {"invert": {"alpha": np.array([0.5, 1])}}}
+    requests = plan(Recipe.load(recipe(SMALL)), options, {"raw": True}, False)
+    assert [request.planned.settings.lr for request in requests] == rates.repeat(2).tolist()
+    planned = requests[0].planned
+    assert planned.settings.raw and planned.settings.train_size is None and planned.settings.options["width"] == 20
+    assert list(planned.data.spec.dag.edges) == [("z1", "z2")] and planned.row["n_train"] == 70
+    assert requests[0].follow_ups[0].options["alpha"] == [0.5, 1]
+
+
+def test_tempering_reaches_only_inference_and_all_rows_has_rows_of_its_own(recipe):
+    path = recipe(
+        "graph: tree\nmodel: grf\ntype: {'*': real}\nparts:\n"
+        "  a: {all-rows: [false, true]}\n  b: {task: [density, inference]}\n  c: {model: gaussian}\n"
+    )
+    runs = [request.planned for request in plan(Recipe.load(path), {"tempering": 7, "ramp": 3}, {}, False)]
+    assert [run.settings.tempering for run in runs] == [None, None, None, 7, None]
+    assert [run.settings.ramp for run in runs] == [3, 3, 3, 3, None]
+    assert runs[0].row["n_train"] < runs[1].row["n_train"]
+    assert runs[0].data.spec.types == dict.fromkeys(runs[0].data.spec.dag.nodes, "real")
+
+
+def test_a_damaged_run_is_trained_again(recipe):
+    path = recipe("graph: tree\nmodel: gaussian\ntrain-size: 100\nseed: 0:5")
+    folders = [Path(run) for run in bnflow_cli.run(path)["run"]]
+    names = ["weights.safetensors", "test_rows.safetensors", "report.safetensors", "graph.yaml", "run.json"]
+    for folder, name in zip(folders, names, strict=False):
+        (folder / name).write_bytes((folder / name).read_bytes()[:-4])
+    again = bnflow_cli.run(path)
+    assert again["reused"].tolist() == [False] * 5 + [True] and (again["status"] == "ok").all()
+    assert all(bnflow_cli.load(folder) for folder in folders)
+
+
+@pytest.mark.parametrize("spelling, spelled", [(as_flag, "--method newton"), (as_keyword, "method='newton'")])
+def test_a_worker_spells_options_as_its_parent_does(recipe, monkeypatch, spelling, spelled):
+    monkeypatch.setattr("bnflow_cli.options.spelling", spelling)
+    runs = bnflow_cli.run(recipe("graph: tree\nmodel: gaussian\nthen: {invert: {method: newton}}"))
+    assert runs.loc[0, "error"].startswith(f"invert: {spelled}: ")
 
 
 def test_a_trial_on_a_small_table_does_not_compare_with_a_real_run(recipe, tmp_path):
@@ -167,7 +216,7 @@ def test_a_trial_on_a_small_table_does_not_compare_with_a_real_run(recipe, tmp_p
     path = recipe("graph: tree\ndata: rows.csv\nmodel: gaussian")
     (trial,), (real,) = (plan(Recipe.load(path), {}, {}, quick) for quick in (True, False))
     assert trial.planned.data.test_id == real.planned.data.test_id
-    assert trial.planned.identity["train_id"] != real.planned.identity["train_id"]
+    assert trial.planned.hashes["train_id"] != real.planned.hashes["train_id"]
 
 
 def test_a_recipes_files_lie_beside_it(recipe, tmp_path):
@@ -190,6 +239,11 @@ def test_a_recipes_files_lie_beside_it(recipe, tmp_path):
         (SMALL + "data: gone.csv", {}, "gone.csv"),
         (SMALL + "choose: lr", {}, "no values to choose among"),
         (SMALL + "choose: train-size", {}, "do not compare"),
+        (SMALL + "all-rows: [true, false]\nchoose: all-rows", {}, "do not compare"),
+        ("graph: tree\nmodel: [grf, gaussian]\nall-rows: true\nchoose: model", {}, "gaussian holds none out"),
+        (SMALL, {"tempering": 5}, "no model .* has such an option"),
+        (SMALL, {"data": pd.DataFrame({"a": [1]})}, "path of its file"),
+        (SMALL + "type: [real]", {}, "expected NAME=VALUE"),
         (SMALL + "then: {invert: {alpha: 5}}", {}, "between 0 and 2"),
         (SMALL + "then: [latents]", {}, "no latents"),
         (SMALL + "then: [sample]", {}, "unknown step"),
@@ -197,7 +251,7 @@ def test_a_recipes_files_lie_beside_it(recipe, tmp_path):
         (SMALL + "data: a.csv\nsupply: Ask.\nparts: {a: {}, b: {data: default}}", {"a.data": "typo.csv"}, "typo.csv"),
         (SMALL, {"device": "cuda:99"}, "--device cuda:99"),
         (SMALL + "l1: 4", {}, "structure: learned"),
-        (SMALL + "structure: learned\nl1: 4", {}, "belongs to --method poster"),
+        (SMALL + "structure: learned\nl1: 4", {}, "belongs to --learn poster"),
         (SMALL, {"bins": 4}, "no model .* has such an option"),
         (SMALL, {"nowhere.lr": 4}, "no part 'nowhere'"),
         (SMALL + "seed: 0:9999\nlr: 1:9999\nwidth: 1:9999", {}, "the limit is 10,000"),
