@@ -80,7 +80,7 @@ def na_codes(given: NaCodes | None) -> tuple[str, ...]:
     return codes
 
 
-def column_names(given: Names | None) -> tuple[str, ...]:
+def as_column_names(given: Names | None) -> tuple[str, ...]:
     """Return the names in a text such as "A,B,C", or in an iterable, as a tuple."""
     if isinstance(given, str) and given:
         return tuple(name.strip() for name in given.split(","))

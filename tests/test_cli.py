@@ -213,7 +213,7 @@ def test_a_wheel_carries_the_built_in_graphs_and_recipes(shell, tmp_path):
         "True",
     ]
     line = "PYTHONPATH=site python -m bnflow_cli run figure3 --dry-run"
-    assert len(read(shell(line))) == 2 and list(tmp_path.glob("site/bnflow_cli/**/papers.csv"))
+    assert set(read(shell(line))["graph"]) == {"tree"} and list(tmp_path.glob("site/bnflow_cli/**/papers.csv"))
 
 
 def test_the_tutorials_commands_give_the_answers_that_it_tells_of(shell, tmp_path):
@@ -232,6 +232,23 @@ def test_the_tutorials_commands_give_the_answers_that_it_tells_of(shell, tmp_pat
     assert mean_yield(doses) == sorted(set(mean_yield(doses)))
     assert len(counterfactual) == len(filled) == 2000
     assert filled[["soil", "rain"]].notna().all(axis=None)
+
+
+def run_python_of(page, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)), names)
+    return names
+
+
+def test_the_notebook_page_runs_and_its_answers_line_up(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_python_of("docs/python.md", tmp_path)
+    fields = names["fields"]
+    assert fields["log_prob"].isna().equals(fields.drop(columns="log_prob").isna().any(axis=1))
+    assert names["filled"].index.equals(fields.index)
+    assert names["doses"].query("node == 'yield'")["mean"].iloc[-1] == pytest.approx(1.2, abs=0.2)
+    assert names["gain"][fields["fertiliser"] < 70].mean() > 0.5
 
 
 def test_a_report_does_not_pool_unlike_inversion_studies():

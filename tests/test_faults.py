@@ -38,7 +38,7 @@ setattr(pkgutil.resolve_name(owner), name, signalling)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 main()
 """
-TRAINING, SAVING = "bnflow_cli.training.loop.with_cell_noise", "os.fsync"
+TRAINING, SAVING = "bnflow_cli.training.update.Update.__call__", "os.fsync"
 
 
 def contents(folder):

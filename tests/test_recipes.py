@@ -18,7 +18,7 @@ from bnflow_cli import InputError
 from bnflow_cli.cli.flags import as_flag
 from bnflow_cli.models.registry import MODELS
 from bnflow_cli.options import as_keyword
-from bnflow_cli.sweeps.plan import _settings, plan
+from bnflow_cli.sweeps.plan import cell_settings, plan
 from bnflow_cli.sweeps.recipe import RECIPE_FOLDER, Recipe, builtin_recipes
 
 BNFLOW = Path(sys.executable).with_name("bnflow")
@@ -92,7 +92,7 @@ def test_a_built_in_recipe_is_valid(name, tmp_path, monkeypatch):
     for table in {cell.options[key] for cell in cells for key in ("data", "test") if key in cell.options}:
         rows.to_csv(table, index=False)
     planned = bnflow_cli.run(name, options=fewer, dry_run=True)
-    expected = sum(len(cell.seeds) for cell in cells if name != "study" or not _settings(cell.options).entry.latent)
+    expected = sum(len(cell.seeds) for cell in cells if name != "study" or not cell_settings(cell.options).entry.latent)
     assert len(planned) == planned["run"].nunique() == expected
     assert (planned["status"] == "planned").all() and not (tmp_path / "results").exists()
 
@@ -251,7 +251,7 @@ def test_a_recipes_files_lie_beside_it(recipe, tmp_path):
         (SMALL + "data: a.csv\nsupply: Ask.\nparts: {a: {}, b: {data: default}}", {"a.data": "typo.csv"}, "typo.csv"),
         (SMALL, {"device": "cuda:99"}, "--device cuda:99"),
         (SMALL + "l1: 4", {}, "structure: learned"),
-        (SMALL + "structure: learned\nl1: 4", {}, "belongs to --learn poster"),
+        (SMALL + "structure: learned\nl1: 4", {}, "belongs to --method poster"),
         (SMALL, {"bins": 4}, "no model .* has such an option"),
         (SMALL, {"nowhere.lr": 4}, "no part 'nowhere'"),
         (SMALL + "seed: 0:9999\nlr: 1:9999\nwidth: 1:9999", {}, "the limit is 10,000"),

@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+from dataclasses import asdict
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import bnflow_cli
 from bnflow_cli import InputError
 from bnflow_cli.graph.spec import load_spec
 from bnflow_cli.reports import papers
+from bnflow_cli.sweeps.plan import cell_settings
 from bnflow_cli.sweeps.recipe import Recipe
 from bnflow_cli.training.dataset import graph_id
 
@@ -164,15 +166,13 @@ def test_the_papers_figure_stands_only_beside_its_own_setting(fake):
 
 
 def test_every_published_figure_has_its_graph_and_its_recipe():
-    for benchmark in papers.BENCHMARKS:
+    for benchmark in papers.PAPER_DATASETS:
         spec = load_spec(benchmark.name)
         assert benchmark.graph_ids == (graph_id(spec), graph_id(spec.with_overrides(types={"*": "real"})))
-    from bnflow_cli.sweeps.plan import _settings
-
     made = set()
     for name in (*(f"table{n}" for n in (1, 2, 4, 5, 9, 10, 11)), "poster-prescribed", "poster-uci"):
         for cell in Recipe.load(name).cells({"lr": ["0.01"], "patience": ["10"]}):
-            settings = _settings(cell.options).model_dump()
+            settings = asdict(cell_settings(cell.options))
             made.add(papers._key(settings | settings["options"], cell.options.get("graph", cell.part)))
     assert made >= papers.published().keys()
 

@@ -14,12 +14,12 @@ from test_contract import SPEC, small
 
 import bnflow_cli
 from bnflow_cli.models.registry import MODELS
-from bnflow_cli.store.runs import FORMAT
+from bnflow_cli.store.runs import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_stored_runs_give_their_figures(version, tmp_path):
     shutil.unpack_archive(HERE / f"runs-format-{version}.zip", tmp_path)
     expected, report = pd.read_csv(tmp_path / "expected.csv"), bnflow_cli.report(results=tmp_path)
@@ -49,7 +49,7 @@ def write_archive(folder):
         labels = {"run": Path(run.loc[0, "run"]).name, "rows": name, "estimated": entry.latent or task == "inference"}
         expected.append(bnflow_cli.score(run, folder / name).assign(**labels))
     pd.concat(expected).to_csv(folder / "expected.csv", index=False)
-    shutil.make_archive(str(HERE / f"runs-format-{FORMAT}"), "zip", folder)
+    shutil.make_archive(str(HERE / f"runs-format-{FORMAT_VERSION}"), "zip", folder)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from bnflow_cli.benchmarks.timing import Call, Figures, race, warmed
+from bnflow_cli.benchmarks.timing import Figures, Timed, race, warmed
 from bnflow_cli.data.batch import Batch
 from bnflow_cli.data.tables import read_table
 from bnflow_cli.errors import RunFailed
@@ -25,7 +25,7 @@ from bnflow_cli.training.dataset import Dataset
 from bnflow_cli.training.settings import Settings
 
 REPORTED_RUNS = 500
-TRAINING = "train --epochs 1"
+TRAIN_COMMAND = "train --epochs 1"
 
 
 def _python(*words: str) -> None:
@@ -36,7 +36,7 @@ def _python(*words: str) -> None:
         raise RunFailed(f"{' '.join(words)} failed: {done.stderr.decode(errors='replace').strip()}")
 
 
-def _command(line: str, folder: Path) -> Call:
+def _command(line: str, folder: Path) -> Timed:
     """Return a call of bnflow. In its line, @ stands for the folder."""
     words = (str(folder / word[1:]) if word.startswith("@") else word for word in line.split())
     return partial(_python, "-m", "bnflow_cli", *words)
@@ -51,7 +51,7 @@ def _lines(settings: Settings, rows: int) -> dict[str, str]:
     if settings.entry.updates:
         train += " --epochs 1"
     return {
-        TRAINING: train,
+        TRAIN_COMMAND: train,
         "invert": f"invert latest {common}",
         "--help": "--help",
         "list": "list",
@@ -72,7 +72,7 @@ def _copy_many_times(run: Run, folder: Path) -> None:
         (copy / "run.json").write_text(json.dumps(run.record | {"settings": settings}), encoding="utf-8")
 
 
-def _race(calls: Mapping[str, Call]) -> Figures:
+def _race(calls: Mapping[str, Timed]) -> Figures:
     figures = race({name: warmed(call, 1, CPU) for name, call in calls.items()}, 1, CPU)
     return {name: times | {"timed_rows": None} for name, times in figures.items()}
 
@@ -86,7 +86,7 @@ def time_commands(data: Dataset, settings: Settings, rows: int) -> Iterator[tupl
         data.splits.train[names].sample(rows, replace=True, random_state=0).to_csv(table, index=False)
         (folder / "graph.yaml").write_text(dump_spec(data.spec, include_data=False), encoding="utf-8")
         commands = {label: _command(line, folder) for label, line in _lines(settings, rows).items()}
-        commands[TRAINING]()
+        commands[TRAIN_COMMAND]()
         commands["invert"]()
         run = latest_run(folder)
         _copy_many_times(run, folder / "many" / "runs")
@@ -98,7 +98,7 @@ def time_commands(data: Dataset, settings: Settings, rows: int) -> Iterator[tupl
         yield "read the table", _race({"bnflow": read, "pandas": partial(pd.read_csv, table)})
         network = Network.from_run(run, settings.device)
         network.attachments.clear()  # only the model is timed as it is saved, and not its studies
-        steps: dict[str, Call] = {
+        steps: dict[str, Timed] = {
             "evaluate the test rows": partial(network.objective.measures, Batch(network.test_rows)),
             "save a run": partial(network.save, folder / "saved"),
             "load a run": partial(Network.from_run, run, settings.device),

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from bnflow_cli.benchmarks.peers import Causal, Peer, peers, unmasked_parameters
-from bnflow_cli.benchmarks.timing import Call, Entrant, Figures, race, warmed, within_limit
+from bnflow_cli.benchmarks.timing import Entrant, Figures, Timed, race, warmed, within_limit
 from bnflow_cli.causal.conditioning import draw_given
 from bnflow_cli.data.batch import Batch
 from bnflow_cli.kernels.roots import Iteration
@@ -78,11 +78,11 @@ class Contest:
     def _draw(self, count: int) -> Tensor:
         return self.rows[torch.randint(len(self.rows), (count,), device=self.device)]
 
-    def _update(self, model: Objective, rows: int, capture: bool) -> Call:
+    def _update(self, model: Objective, rows: int, capture: bool) -> Timed:
         update = Update(model.train(), decay=model.decay(len(self.rows)))
         return partial(for_device(update) if capture else update, Batch(self._draw(rows)), self.rate)
 
-    def _query(self, operation: str, flow: Flow, rows: int) -> Call:
+    def _query(self, operation: str, flow: Flow, rows: int) -> Timed:
         """Return a query that sets the root with the most children, or observes the node with the most parents."""
         adjacency = flow.wiring.adjacency()
         root = max(flow.wiring.generations[0], key=lambda node: int(adjacency[:, node].sum()))
@@ -108,7 +108,7 @@ class Contest:
         return partial(draw_given, mechanisms, Batch(values, weights), rows, rows / 2)
 
     @torch.no_grad()
-    def _use(self, operation: str, model: Objective, rows: int) -> Call:
+    def _use(self, operation: str, model: Objective, rows: int) -> Timed:
         if operation == "score":
             return partial(model.evaluate, model.log_prob, Batch(self._draw(rows)))
         if operation == "sample":
@@ -118,7 +118,7 @@ class Contest:
         flow, x, context = model.inversion_case(self._draw(rows))
         return partial(flow.inverse, flow(x, context)[0], context, self.iteration)
 
-    def _call(self, operation: str, name: str, rows: int) -> Call:
+    def _call(self, operation: str, name: str, rows: int) -> Timed:
         model = self.models[name]
         if operation == "update":
             return self._update(model, rows, capture=name == "bnflow")

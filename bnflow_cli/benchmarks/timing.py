@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-Call = Callable[[], object]
+Timed = Callable[[], object]
 Figures = dict[str, dict[str, float | None]]  # by contender, and then by column
 
 FIRST_ROWS = 100
@@ -31,7 +31,7 @@ ROUNDS_IF_SLOW = 3
 class Entrant(NamedTuple):
     """A call that is ready to be timed."""
 
-    call: Call
+    call: Timed
     rows: int
     seconds: float  # of a trial call
 
@@ -56,7 +56,7 @@ class Deadline(TorchFunctionMode):
         return function(*args, **(kwargs or {}))
 
 
-def seconds_per_call(call: Call, count: int, device: torch.device) -> float:
+def seconds_per_call(call: Timed, count: int, device: torch.device) -> float:
     """Return the mean time of so many calls, once the device has finished them."""
     started = time.perf_counter()
     for _ in range(count):
@@ -66,7 +66,7 @@ def seconds_per_call(call: Call, count: int, device: torch.device) -> float:
     return (time.perf_counter() - started) / count
 
 
-def warmed(call: Call, rows: int, device: torch.device) -> Entrant:
+def warmed(call: Timed, rows: int, device: torch.device) -> Entrant:
     """Make the first few calls, in which code is compiled and captured."""
     seconds = seconds_per_call(call, 1, device)
     if seconds < SLOW_SECONDS:
@@ -75,7 +75,7 @@ def warmed(call: Call, rows: int, device: torch.device) -> Entrant:
 
 
 def within_limit(
-    call_for: Callable[[int], Call], rows: int, limit: float, device: torch.device, compiles: bool
+    call_for: Callable[[int], Timed], rows: int, limit: float, device: torch.device, compiles: bool
 ) -> Entrant | None:
     """Return the call for all the rows or, if it would pass `limit` seconds, for enough that its time is linear.
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from bnflow_cli.data.columns import Columns
-from bnflow_cli.data.kinds.base import Column, Value
+from bnflow_cli.data.kinds.base import CellValue, Column
 from bnflow_cli.errors import InputError, did_you_mean, located
 from bnflow_cli.options import as_list, spell
 from bnflow_cli.ranges import parse_range
@@ -23,7 +23,7 @@ class Clause(NamedTuple):
 
     column: Column
     relation: str
-    values: list[Value]
+    values: list[CellValue]
 
     def interval(self) -> tuple[float, float]:
         """Return the range of the model's values that meet an inequality."""
@@ -84,7 +84,7 @@ def parse_clauses(clauses: Clauses, columns: Columns, option: str) -> list[Claus
     return parsed
 
 
-def _warn_of_extrapolation(column: Column, values: list[Value], option: str) -> None:
+def _warn_of_extrapolation(column: Column, values: list[CellValue], option: str) -> None:
     outside = [] if column.text else [value for value in values if not column.low <= float(value) <= column.high]
     if outside:
         logging.getLogger("bnflow").warning(
@@ -93,9 +93,9 @@ def _warn_of_extrapolation(column: Column, values: list[Value], option: str) -> 
         )
 
 
-def parse_settings(clauses: Clauses, columns: Columns, option: str) -> list[dict[str, Value]]:
+def parse_settings(clauses: Clauses, columns: Columns, option: str) -> list[dict[str, CellValue]]:
     """Return every combination of the values that the clauses set."""
-    values: dict[str, Sequence[Value]] = {}
+    values: dict[str, Sequence[CellValue]] = {}
     for clause in parse_clauses(clauses, columns, option):
         name = clause.column.name
         if name in values:

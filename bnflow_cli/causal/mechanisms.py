@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from bnflow_cli.data.columns import Columns
-from bnflow_cli.data.kinds.base import Value
+from bnflow_cli.data.kinds.base import CellValue
 from bnflow_cli.errors import RunFailed
 from bnflow_cli.graph.dag import Dag
 from bnflow_cli.models.flow import Factorised
 
-Setting = Mapping[str, Value]  # a value for each of some nodes, in the data's units
+Setting = Mapping[str, CellValue]  # a value for each of some nodes, in the data's units
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from bnflow_cli.cli.output import emit
 from bnflow_cli.cli.shared import Text, Texts, option
 from bnflow_cli.options import parse_pair
 
-FIGURES = ("seed", "status", "nll", "neg_elbo", "excess", "inactive", "error")
+SHOWN_FIGURES = ("seed", "status", "nll", "neg_elbo", "excess", "inactive", "error")
 
 
 def _values_by_key(flag: str, pairs: Texts) -> dict[str, list[str]]:
@@ -66,6 +66,6 @@ def command(
     )
     settings = ("task", "structure", *table.columns[len(RUN) :], "selected")
     varied = [name for name in settings if table[name].nunique(dropna=False) > 1]
-    emit(table, style, ["graph", "model", *varied, *FIGURES])
+    emit(table, style, ["graph", "model", *varied, *SHOWN_FIGURES])
     if not dry_run and table["error"].notna().any():
         raise typer.Exit(1)

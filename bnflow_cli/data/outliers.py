@@ -13,7 +13,7 @@ from bnflow_cli.options import spell
 
 OUTLIER_SDS = 50
 OUTLIER_LEAD = 4  # times as far out as the next value, so that the end of a heavy tail does not count
-FEWEST_ROWS = 20
+FEWEST_ROWS_TO_JUDGE = 20
 MOST_WARNINGS = 3
 
 
@@ -22,7 +22,7 @@ def _outlier(values: Floats) -> tuple[int, float] | None:
     extreme = int(np.nanargmax(np.abs(values - np.nanmean(values))))
     others = np.delete(values, extreme)
     others = others[~np.isnan(others)]
-    sd = column_sd(others) if len(others) >= FEWEST_ROWS else 0
+    sd = column_sd(others) if len(others) >= FEWEST_ROWS_TO_JUDGE else 0
     if not sd:
         return None
     distance = abs(values[extreme] - others.mean()) / sd

@@ -14,7 +14,7 @@ from bnflow_cli.discovery.scores import POOL_SIZE, SCORING_BATCH, ParentScorer, 
 from bnflow_cli.progress import progress
 
 # For each round: the most updates, and the learning rate.
-ROUNDS = ((1_200, 0.025), (700, 0.02), (700, 0.02), (900, 0.015))
+SEARCH_ROUNDS = ((1_200, 0.025), (700, 0.02), (700, 0.02), (900, 0.015))
 # A small table gets shorter rounds. The first lasts so many epochs, but no fewer updates than this.
 FIRST_ROUND_EPOCHS = 120
 FEWEST_UPDATES = 100
@@ -60,8 +60,8 @@ def search(rows: Tensor, masks: EdgeMasks, min_gain: float, most_parents: int) -
 
 def _rounds(rows: int) -> list[tuple[int, float]]:
     first_updates = max(FEWEST_UPDATES, FIRST_ROUND_EPOCHS * rows / SCORING_BATCH)
-    share = min(1.0, first_updates / ROUNDS[0][0])
-    return [(round(updates * share), rate) for updates, rate in ROUNDS]
+    share = min(1.0, first_updates / SEARCH_ROUNDS[0][0])
+    return [(round(updates * share), rate) for updates, rate in SEARCH_ROUNDS]
 
 
 def _as_sets(graph: Tensor) -> list[NodeSet]:

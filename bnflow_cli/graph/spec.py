@@ -16,7 +16,7 @@ from bnflow_cli.graph.edges import WILDCARD, parse_edge
 from bnflow_cli.graph.formats import foreign_document
 from bnflow_cli.graph.schema import NodeEntry, validate
 from bnflow_cli.options import Names, as_list, spell
-from bnflow_cli.text import NaCodes, column_names, na_codes
+from bnflow_cli.text import NaCodes, as_column_names, na_codes
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the built-in graphs inside the package; a checkout has them beside it.
@@ -77,7 +77,7 @@ class Spec:
             dag=Dag(self.dag.parents, self.dag.latent.union(latent)),
             types=dict(sorted((self.types | types).items())),
             na=tuple(dict.fromkeys(self.na + na_codes(na))),
-            columns=column_names(columns) or self.columns,
+            columns=as_column_names(columns) or self.columns,
         )
 
 
@@ -86,14 +86,12 @@ def builtin_names() -> tuple[str, ...]:
     return tuple(sorted(path.stem for path in BUILTIN_FOLDER.glob("*.yaml")))
 
 
-def load_spec(
-    path_or_builtin_name: PathLike, adjacency: str | None = None, drop_edges: Sequence[str | Edge] = ()
-) -> Spec:
+def load_spec(source: PathLike, adjacency: str | None = None, drop_edges: Sequence[str | Edge] = ()) -> Spec:
     """Read a graph in any format. A bare name that is no file here (`ecoli`, `ecoli.yaml`) is a built-in one.
 
     `adjacency` gives a matrix's direction. Each of `drop_edges` is a pair, or a text such as `PARENT,CHILD`.
     """
-    path = find_graph(os.fspath(path_or_builtin_name))
+    path = find_graph(os.fspath(source))
     text = read_text(path)
     with located(path):
         foreign = foreign_document(text, path.suffix.lower(), adjacency)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bnflow_cli.kernels.layout import Indices, as_indices
 
 
-class Field(NamedTuple):
+class FieldTables(NamedTuple):
     """A masked network whose gates and biases change with time, and a linear path beside it.
 
     Units are numbered after the inputs, layer by layer, and the last `size` of them are the outputs.
@@ -32,7 +32,7 @@ class Field(NamedTuple):
 
 def make_field(
     masks: Sequence[NDArray[np.bool_]], owners: Sequence[int], linear_mask: NDArray[np.bool_], terms: int, gain: float
-) -> Field:
+) -> FieldTables:
     """Build the tables from each layer's [outputs, inputs] mask and the node that owns each unit of a hidden layer.
 
     A layer's parameters are its unmasked weights, its biases and its two slopes. The linear path's come last.
@@ -54,7 +54,7 @@ def make_field(
         first_unit += len(mask)
     target, source, weight = np.hstack(links)
     children, parents = np.nonzero(linear_mask)
-    return Field(
+    return FieldTables(
         links=as_indices(np.searchsorted(target, np.arange(first_unit + 1))),
         source=as_indices(source),
         weight=as_indices(weight),

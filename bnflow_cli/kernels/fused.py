@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from bnflow_cli.kernels import adam
-from bnflow_cli.kernels.fields import Field
+from bnflow_cli.kernels.fields import FieldTables
 from bnflow_cli.kernels.layout import Indices, Layout
 from bnflow_cli.kernels.roots import Iteration
 from bnflow_cli.kernels.steps import StepTables
@@ -167,7 +167,7 @@ def step_complete(step: StepTables, parameters: Tensor, x: Tensor, y: Tensor, co
 
 
 def integrate(
-    field: Field, tolerance: float, by_row: bool, trace: bool, parameters: Tensor, x: Tensor, context: Tensor
+    field: FieldTables, tolerance: float, by_row: bool, trace: bool, parameters: Tensor, x: Tensor, context: Tensor
 ) -> Vjp:
     """Integrate SCCNF's field on the CPU: forwards if `trace` is set, and otherwise backwards."""
     operands = _checked(field.size, field.inputs, parameters, x, context)

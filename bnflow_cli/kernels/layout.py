@@ -39,7 +39,7 @@ class Unit(NamedTuple):
     writes: tuple[int, ...]
 
 
-class Tables(NamedTuple):
+class BlockTables(NamedTuple):
     """A layout as plain numbers and arrays, for compiled code."""
 
     reads: Indices  # unit h's incoming weights are reads[h]:reads[h + 1]
@@ -79,7 +79,7 @@ class Layout:
     per_device: dict[Hashable, Any] = field(default_factory=dict, repr=False)  # back ends keep their tables here
 
     @cached_property
-    def tables(self) -> Tables:
+    def tables(self) -> BlockTables:
         """Number the weights, with the units sorted by their owners, parents first."""
         order = [node for generation in self.generations for node in generation]
         rank = {node: k for k, node in enumerate(order)}
@@ -93,7 +93,7 @@ class Layout:
         scale = len(node) + hidden + size
         sharpness = scale + size if self.scaled else scale
         sharpened = self.activation in SHARPENED
-        return Tables(
+        return BlockTables(
             reads=as_indices(starts[: hidden + 1]),
             writes=as_indices(starts[hidden:]),
             node=as_indices(node),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bnflow_cli.kernels.layout import Indices, Layout, Tables, as_indices
+from bnflow_cli.kernels.layout import BlockTables, Indices, Layout, as_indices
 
 
 class AffineTables(NamedTuple):
@@ -73,13 +73,13 @@ class StepTables(NamedTuple):
     """All that the kernels need to know of a step, besides its parameters."""
 
     plan: StepPlan
-    conditioner: Tables
+    conditioner: BlockTables
     normalizer: NormalizerTables
 
 
 def make_plan(
     order: Indices, layout: Layout, linear_parents: Sequence[Sequence[int]], network: int, linear: int, biased: bool
-) -> tuple[StepPlan, Tables]:
+) -> tuple[StepPlan, BlockTables]:
     """Return the plan and the conditioner's tables, renumbered so that its inputs are the first slots.
 
     `layout` is the conditioner's. `network` and `linear` say where it and the linear path start in the row. With

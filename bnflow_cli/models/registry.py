@@ -12,7 +12,7 @@ from bnflow_cli.kernels.layout import ACTIVATIONS
 from bnflow_cli.models.entry import Model, Option, Options
 from bnflow_cli.options import spell
 
-FAMILIES = "bnflow_cli.models.families"
+FOLDER = "bnflow_cli.models.families"
 BOTH_TASKS = ("density", "inference")
 
 BUDGET = {"budget": Option(None, "the most parameters: small (5,000), large (15,000) or a number", high=10_000_000)}
@@ -23,8 +23,8 @@ LIPSCHITZ = {"lipschitz": Option(0.99, "the bound on each matrix's spectral norm
 DEPTH = {"hidden_layers": Option(1, "hidden layers in each block or conditioner", high=8)}
 DECAY = {"decay": Option(1000.0, "decoupled decay of the hidden units' outgoing weights, times the rows", float, 0)}
 RESIDUAL = SIZE | LIPMISH | LIPSCHITZ | DEPTH
-ELU = {"activation": Option("elu", "the conditioner's activation", choices=("elu", "relu", "tanh"))}
-GNF = SIZE | DEPTH | DECAY | ELU
+CONDITIONER_ACTIVATION = {"activation": Option("elu", "the conditioner's activation", choices=("elu", "relu", "tanh"))}
+GNF = SIZE | DEPTH | DECAY | CONDITIONER_ACTIVATION
 BINS = {"bins": Option(8, "the spline's bins", low=2, high=100)}
 INTEGRAND = {
     "embedding": Option(8, "the numbers that the conditioner gives the integrand", high=1_000),
@@ -62,36 +62,36 @@ def _if_shallow(options: Options) -> bool:
 # fmt: off
 _BUILT_IN = [
     Model("gaussian", "linear Gaussian network, in closed form",
-          f"{FAMILIES}.gaussian:build", "parents", updates=0, fused=_always),
+          f"{FOLDER}.gaussian:build", "parents", updates=0, fused=_always),
     Model("grf", "graphical residual flow",
-          f"{FAMILIES}.grf:build", "ancestors", BOTH_TASKS, RESIDUAL, updates=30_000, fused=_if_shallow),
+          f"{FOLDER}.grf:build", "ancestors", BOTH_TASKS, RESIDUAL, updates=30_000, fused=_if_shallow),
     Model("grf-plus", "GRF bounded on the diagonal alone, with scales",
-          f"{FAMILIES}.grf_plus:build", "ancestors", BOTH_TASKS, SIZE | LIPMISH | DECAY, updates=30_000,
+          f"{FOLDER}.grf_plus:build", "ancestors", BOTH_TASKS, SIZE | LIPMISH | DECAY, updates=30_000,
           fused=_always, infers_positive=True, stray_tails=True),
     Model("grf-markov", "factorises exactly; takes text and missing values; answers queries",
-          f"{FAMILIES}.grf_markov:build", "parents", options=SIZE | LIPMISH | DECAY, updates=30_000,
+          f"{FOLDER}.grf_markov:build", "parents", options=SIZE | LIPMISH | DECAY, updates=30_000,
           fused=_always, infers_positive=True, mixed=True),
     Model("gnf-a", "graphical normalizing flow, affine",
-          f"{FAMILIES}.gnf:build_affine", "ancestors", BOTH_TASKS, GNF, updates=15_000, ramp=1_000, fused=_if_shallow),
+          f"{FOLDER}.gnf:build_affine", "ancestors", BOTH_TASKS, GNF, updates=15_000, ramp=1_000, fused=_if_shallow),
     Model("gnf-m", "graphical normalizing flow, monotonic",
-          f"{FAMILIES}.gnf:build_monotonic", "ancestors", BOTH_TASKS, GNF | INTEGRAND, fused=_if_shallow),
+          f"{FOLDER}.gnf:build_monotonic", "ancestors", BOTH_TASKS, GNF | INTEGRAND, fused=_if_shallow),
     Model("gnf-s", "graphical normalizing flow, spline",
-          f"{FAMILIES}.gnf:build_spline", "ancestors", BOTH_TASKS, GNF | BINS, updates=30_000, fused=_if_shallow),
+          f"{FOLDER}.gnf:build_spline", "ancestors", BOTH_TASKS, GNF | BINS, updates=30_000, fused=_if_shallow),
     Model("sccnf", "structured conditional continuous flow",
-          f"{FAMILIES}.sccnf:build", "ancestors", BOTH_TASKS, BUDGET | WIDTH | ODE, updates=2_000, fused=_always),
+          f"{FOLDER}.sccnf:build", "ancestors", BOTH_TASKS, BUDGET | WIDTH | ODE, updates=2_000, fused=_always),
     Model("rf", "residual flow with no graph",
-          f"{FAMILIES}.rf:build", "all", options=RESIDUAL | DETERMINANT, updates=20_000, follows_graph=False),
+          f"{FOLDER}.rf:build", "all", options=RESIDUAL | DETERMINANT, updates=20_000, follows_graph=False),
     Model("siren-vae", "VAE whose latents follow the graph",
-          f"{FAMILIES}.siren:build", "ancestors", options=SIREN | LIPSCHITZ, updates=30_000,
+          f"{FOLDER}.siren:build", "ancestors", options=SIREN | LIPSCHITZ, updates=30_000,
           fused=_always, latent=True),
     Model("siren-plus", "SIReN-VAE with grf-plus blocks and linear paths",
-          f"{FAMILIES}.siren:build_plus", "ancestors", options=SIREN | DECAY | DEEP_KL, updates=30_000,
+          f"{FOLDER}.siren:build_plus", "ancestors", options=SIREN | DECAY | DEEP_KL, updates=30_000,
           fused=_always, latent=True),
     Model("vae", "VAE with independent latents",
-          f"{FAMILIES}.vae:build_plain", "all", options=VAE | DREG, updates=30_000, rate=0.001,
+          f"{FOLDER}.vae:build_plain", "all", options=VAE | DREG, updates=30_000, rate=0.001,
           fused=_always, latent=True, follows_graph=False),
     Model("vae-iaf-maf", "VAE with an IAF posterior and a MAF prior",
-          f"{FAMILIES}.vae:build_autoregressive", "all", options=VAE | IAF_STEPS, updates=30_000, rate=0.001,
+          f"{FOLDER}.vae:build_autoregressive", "all", options=VAE | IAF_STEPS, updates=30_000, rate=0.001,
           fused=_always, latent=True, follows_graph=False),
 ]
 # fmt: on
@@ -105,7 +105,7 @@ def register(model: Model) -> None:
         model: Its entry. The name must be new.
 
     Example:
-        >>> bn.register(bn.Model("least-squares", "gaussian again", f"{FAMILIES}.gaussian:build", "parents", updates=0))
+        >>> bn.register(bn.Model("least-squares", "gaussian again", f"{FOLDER}.gaussian:build", "parents", updates=0))
         >>> bn.fit("tree", model="least-squares").sample(3).shape
         (3, 7)
     """

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bnflow_cli.reports.papers import COLUMNS, paper_figures
+from bnflow_cli.reports.papers import PAPER_COLUMNS, paper_figures
 from bnflow_cli.reports.reading import AVERAGED, INVERSION, setting_names
 
 log = logging.getLogger("bnflow")
@@ -67,7 +67,7 @@ def _published(groups: pd.DataFrame) -> pd.DataFrame:
     for row in groups.to_numpy(object, na_value=None):  # type: ignore[arg-type]
         group = dict(zip(groups.columns, row, strict=True))
         figures.append(paper_figures(group["_settings"], (group["n_train"], group["n_test"]), group))
-    return pd.DataFrame(figures, groups.index, list(COLUMNS), dtype=float)
+    return pd.DataFrame(figures, groups.index, list(PAPER_COLUMNS), dtype=float)
 
 
 def grouped(runs: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:

@@ -10,10 +10,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-Settings = Mapping[str, Any]
+RunSettings = Mapping[str, Any]
 
 
-class Benchmark(NamedTuple):
+class PaperDataset(NamedTuple):
+    """A graph or table for which a paper gives figures."""
+
     name: str
     # Hashes of the built-in spec, as it is and with every type stated as real. An altered graph has no figure.
     graph_ids: tuple[str, ...] = ()
@@ -36,41 +38,43 @@ class Key(NamedTuple):
     warmup: str = ""
 
 
-BENCHMARKS = (
-    Benchmark("arithmetic-circuit", ("d63b8edc63ba", "06edea9b58cd"), 1.080),
-    Benchmark("arithmetic-circuit-2", ("a002d6a65c07", "16cbabb1cfac")),
-    Benchmark("tree", ("b1fa7a789fea", "4214e2074a4d"), 8.595),
-    Benchmark("ecoli", ("667dc9fe5827", "35e23efbd591"), 40.092, 35.011),
-    Benchmark("arth", ("20567d02325c", "8085c7ce7f03"), 36.532, 37.023),
-    Benchmark("protein", ("ef50e4aa6dc0", "585979b0ff6d")),
-    Benchmark("mehra", ("7b5d24cbc648", "8ea94e2affb9")),
+PAPER_DATASETS = (
+    PaperDataset("arithmetic-circuit", ("d63b8edc63ba", "06edea9b58cd"), 1.080),
+    PaperDataset("arithmetic-circuit-2", ("a002d6a65c07", "16cbabb1cfac")),
+    PaperDataset("tree", ("b1fa7a789fea", "4214e2074a4d"), 8.595),
+    PaperDataset("ecoli", ("667dc9fe5827", "35e23efbd591"), 40.092, 35.011),
+    PaperDataset("arth", ("20567d02325c", "8085c7ce7f03"), 36.532, 37.023),
+    PaperDataset("protein", ("ef50e4aa6dc0", "585979b0ff6d")),
+    PaperDataset("mehra", ("7b5d24cbc648", "8ea94e2affb9")),
 )
 # The UCI tables have no graph, and are known by their number of test rows.
 UCI = {204_928: "power", 105_206: "gas", 174_987: "hepmass", 3_648: "miniboone", 250_000: "bsds300"}
 # Numbers of training and test rows. Protein has our split and that of the paper's author.
-SIMULATED_ROWS = ((10_000, 5_000),)
-PROTEIN_ROWS = ((5_226, 1_493), (4_502, 2_464))
+SIMULATED_SPLITS = ((10_000, 5_000),)
+PROTEIN_SPLITS = ((5_226, 1_493), (4_502, 2_464))
 FEWEST_MEHRA_ROWS = 1_000
 
-BUDGETS = {5_000: "small", 15_000: "large"}
+BUDGET_NAMES = {5_000: "small", 15_000: "large"}
 POSTER_WIDTH = 150
 # The options that make a model the paper's. The others, such as a flow's shape within its budget, are free.
-FLOWS: dict[str, Settings] = {
+FLOWS: dict[str, RunSettings] = {
     "gnf-a": {"hidden_layers": 1},
     "gnf-m": {"hidden_layers": 1},
     "sccnf": {},
     "grf": {"hidden_layers": 1, "lipschitz": 0.99},
     "rf": {"hidden_layers": 1, "lipschitz": 0.99, "activation": "lipmish"},
 }
-VAES: dict[str, Settings] = {
+VAES: dict[str, RunSettings] = {
     "vae": {"nll_samples": 50},
     "vae-iaf-maf": {"nll_samples": 50, "blocks": 3},
     "siren-vae": {"nll_samples": 50, "blocks": 5, "lipschitz": 0.99, "activation": "lipmish"},
 }
 
 INVERTED_ROWS = 100
-INVERSION = ("converged", "iters_max", "invert_ms")
-COLUMNS = tuple(f"paper_{name}" for name in ("nll", "nll_z", "neg_elbo", "excess", "sd", "inactive", *INVERSION))
+PUBLISHED_INVERSION = ("converged", "iters_max", "invert_ms")
+PAPER_COLUMNS = tuple(
+    f"paper_{name}" for name in ("nll", "nll_z", "neg_elbo", "excess", "sd", "inactive", *PUBLISHED_INVERSION)
+)
 
 
 @cache
@@ -80,26 +84,26 @@ def published() -> dict[Key, dict[str, str]]:
         return {Key(*(row[name] for name in Key._fields)): row for row in csv.DictReader(file)}
 
 
-def _benchmark(settings: Settings, train_rows: int, test_rows: int) -> Benchmark | None:
+def _paper_dataset(settings: RunSettings, train_rows: int, test_rows: int) -> PaperDataset | None:
     """Return the benchmark that has the run's graph and its numbers of rows, if there is one."""
-    found = next((benchmark for benchmark in BENCHMARKS if settings["graph_id"] in benchmark.graph_ids), None)
+    found = next((benchmark for benchmark in PAPER_DATASETS if settings["graph_id"] in benchmark.graph_ids), None)
     if found is None:
         name = UCI.get(test_rows)
-        return Benchmark(name) if name and name in settings["graph"].lower() else None
+        return PaperDataset(name) if name and name in settings["graph"].lower() else None
     if found.name == "mehra":
         return found if test_rows >= FEWEST_MEHRA_ROWS else None
     sparse = settings["train_size"] == "2G"
-    for train, test in PROTEIN_ROWS if found.name == "protein" else SIMULATED_ROWS:
+    for train, test in PROTEIN_SPLITS if found.name == "protein" else SIMULATED_SPLITS:
         if test_rows == test and (sparse or train_rows == train):
             return found
     return None
 
 
-def _has_options(settings: Settings, options: Settings) -> bool:
+def _has_options(settings: RunSettings, options: RunSettings) -> bool:
     return all(settings.get(name) == value for name, value in options.items())
 
 
-def _flow_key(settings: Settings, key: Key) -> Key | None:
+def _flow_key(settings: RunSettings, key: Key) -> Key | None:
     """Complete a flow's key. The poster's flows have one step and no budget."""
     budget = settings.get("budget")
     blocks = settings.get("blocks")
@@ -108,13 +112,13 @@ def _flow_key(settings: Settings, key: Key) -> Key | None:
         return key._replace(budget="poster")
     if budget is None and blocks is None and width is None:
         budget = 5_000  # A run that states no size stores none, and fills the small budget.
-    if budget not in BUDGETS or not _has_options(settings, FLOWS[key.model]):
+    if budget not in BUDGET_NAMES or not _has_options(settings, FLOWS[key.model]):
         return None
     activation = settings["activation"] if key.model == "grf" else ""
-    return key._replace(budget=BUDGETS[budget], activation=activation)
+    return key._replace(budget=BUDGET_NAMES[budget], activation=activation)
 
 
-def _vae_key(settings: Settings, key: Key) -> Key | None:
+def _vae_key(settings: RunSettings, key: Key) -> Key | None:
     """Complete a VAE's key. A warm-up of named latents counts as the paper's `select`."""
     papers_width = 200 if key.graph == "arth" else 100
     if settings.get("width") not in (None, papers_width) or not _has_options(settings, VAES[key.model]):
@@ -123,7 +127,7 @@ def _vae_key(settings: Settings, key: Key) -> Key | None:
     return key._replace(iw_samples=str(settings["iw_samples"]), dreg=str(settings.get("dreg", False)), warmup=warmup)
 
 
-def _key(settings: Settings, graph: str) -> Key | None:
+def _key(settings: RunSettings, graph: str) -> Key | None:
     """Return the key of the figure that these settings ask for, or None if the model is in neither paper."""
     key = Key(graph, settings["task"], settings["model"], settings["structure"], str(settings["train_size"] or "all"))
     if key.model in FLOWS:
@@ -133,7 +137,7 @@ def _key(settings: Settings, graph: str) -> Key | None:
     return None
 
 
-def _losses(key: Key, benchmark: Benchmark, loss: float, ours: Mapping[str, Any]) -> dict[str, float]:
+def _losses(key: Key, benchmark: PaperDataset, loss: float, ours: Mapping[str, Any]) -> dict[str, float]:
     """Put the published loss in each of the report's units that it converts to."""
     z_scored = key.graph in ("protein", "mehra") or (key.budget == "poster" and key.graph not in UCI.values())
     if z_scored:
@@ -148,9 +152,9 @@ def _losses(key: Key, benchmark: Benchmark, loss: float, ours: Mapping[str, Any]
     return losses
 
 
-def paper_figures(settings: Settings, rows: tuple[int, int], ours: Mapping[str, Any]) -> dict[str, float]:
+def paper_figures(settings: RunSettings, rows: tuple[int, int], ours: Mapping[str, Any]) -> dict[str, float]:
     """Return the published figures to show beside a report's row, `ours`. `rows` counts its training and test rows."""
-    benchmark = _benchmark(settings, *rows)
+    benchmark = _paper_dataset(settings, *rows)
     if benchmark is None:
         return {}
     key = _key(settings, benchmark.name)
@@ -159,6 +163,6 @@ def paper_figures(settings: Settings, rows: tuple[int, int], ours: Mapping[str, 
     found = published()[key]
     names = ["sd", "inactive"]
     if ours["rows"] == INVERTED_ROWS:
-        names += INVERSION
+        names += PUBLISHED_INVERSION
     figures = {f"paper_{name}": float(found[name]) for name in names if found[name]}
     return figures | _losses(key, benchmark, float(found["figure"]), ours)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from bnflow_cli.reports.groups import COMPARABLE, distinguishing, numbered
-from bnflow_cli.reports.reading import FIGURES, HASHES, INVERSION, loss_name, setting_names
+from bnflow_cli.reports.reading import COMPARED_HASHES, FIGURES, INVERSION, loss_name, setting_names
 from bnflow_cli.reports.summary import ALWAYS_SHOWN, Summary, check_columns
 
 # The settings that decide a run's training and test rows.
@@ -79,7 +79,7 @@ def pivoted(summary: Summary, keys: Sequence[str], value: str | None, as_text: b
     lines = groups.groupby("_line")
     table = pd.DataFrame(index=range(lines.ngroups + len(summary.damaged)))
     for name in others:
-        varies = name not in HASHES and lines[name].nunique(dropna=False).max() > 1
+        varies = name not in COMPARED_HASHES and lines[name].nunique(dropna=False).max() > 1
         if varies or name in (*fixed, "model"):
             table[name] = pd.Series([_joined(values) for _, values in lines[name]], dtype=object)
 

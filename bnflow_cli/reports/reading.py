@@ -10,7 +10,7 @@ from bnflow_cli.errors import InputError
 from bnflow_cli.store.runs import Run
 
 # These part runs whose settings are alike. They are shown where nothing else tells two rows apart.
-HASHES = ("test_id", "code", "train_id", "plugin", "graph_id", "data_id")
+COMPARED_HASHES = ("test_id", "code", "train_id", "plugin", "graph_id", "data_id")
 FIGURES = ("nll", "nll_z", "neg_elbo", "excess", "inactive", "params", "seconds")
 ERRORS = ("nll_se", "excess_se")
 INVERSION = ("converged", "iters_min", "iters_max", "alpha_min", "alpha_max", "invert_ms")
@@ -57,7 +57,7 @@ def _row(run: Run) -> tuple[str, dict[str, object]]:
         settings = {"graph": metrics["graph"], **record["settings"]}
         settings |= settings.pop("options") | (settings.pop("learning", None) or {})
         hashes = {"train_id": metrics["n_train"], "test_id": metrics["test_id"]} | record  # a run may have no train_id
-        settings |= {name: hashes[name] for name in HASHES}
+        settings |= {name: hashes[name] for name in COMPARED_HASHES}
         key = str(sorted(settings.items()))
         row |= {"run": run, "seed": settings.pop("seed"), "_settings": settings, "failed": metrics["status"] != "ok"}
     if not row["failed"]:

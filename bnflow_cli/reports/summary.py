@@ -11,7 +11,7 @@ from bnflow_cli.options import spell
 from bnflow_cli.reports import papers
 from bnflow_cli.reports.groups import COMPARABLE, distinguishing, grouped
 from bnflow_cli.reports.ranking import ranked
-from bnflow_cli.reports.reading import FIGURES, HASHES, INVERSION, read_runs, setting_names
+from bnflow_cli.reports.reading import COMPARED_HASHES, FIGURES, INVERSION, read_runs, setting_names
 from bnflow_cli.store.conditions import Condition
 from bnflow_cli.store.runs import Run
 
@@ -21,7 +21,7 @@ def _with_sd(names: Iterable[str]) -> list[str]:
 
 
 ALWAYS_SHOWN = ("graph", "model", "task", "structure")
-MEASURES = (*_with_sd(FIGURES + INVERSION), "gap", "gap_se", *papers.COLUMNS)
+MEASURES = (*_with_sd(FIGURES + INVERSION), "gap", "gap_se", *papers.PAPER_COLUMNS)
 OUTCOMES = (*MEASURES, "status", "seeds", "failed", "best", "method", "rows")
 
 
@@ -39,7 +39,12 @@ class Summary:
         figures = _with_sd(FIGURES)
         if self.groups["method"].notna().any():
             figures += ["method", "rows", *_with_sd(INVERSION)]
-        figures += ["gap", "gap_se", "best", *self.groups.filter(papers.COLUMNS).dropna(axis="columns", how="all")]
+        figures += [
+            "gap",
+            "gap_se",
+            "best",
+            *self.groups.filter(papers.PAPER_COLUMNS).dropna(axis="columns", how="all"),
+        ]
         table = self.groups.reindex(columns=[*self.settings, "status", "seeds", "failed", *figures])
         if self.damaged:
             damaged = pd.DataFrame({"status": "damaged", "seeds": 0, "failed": 1, "best": False}, self.damaged)
@@ -82,9 +87,9 @@ def _settings_shown(groups: pd.DataFrame) -> list[str]:
     shown = list(ALWAYS_SHOWN)
     for name in setting_names(groups):
         values = {str(settings[name]) for settings in groups["_settings"] if name in settings}
-        if len(values) > 1 and name not in (*shown, *HASHES, *OUTCOMES):
+        if len(values) > 1 and name not in (*shown, *COMPARED_HASHES, *OUTCOMES):
             shown.append(name)
-    for name in HASHES:
+    for name in COMPARED_HASHES:
         beside = ["graph", "task"] if name in ("test_id", "code") else shown
         shown += distinguishing(groups, [name], beside)
     return shown

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bnflow_cli.data.frames import csv_bytes, typed_table
 from bnflow_cli.store.metrics import TRAIN, Metrics
-from bnflow_cli.store.runs import FORMAT, Files
+from bnflow_cli.store.runs import FORMAT_VERSION, Files
 from bnflow_cli.training.dataset import Dataset, short_hash
 from bnflow_cli.training.settings import Settings
 
@@ -70,7 +70,7 @@ class Planned:
 
 def record_files(settings: Settings, metrics: Metrics, error: str | None, record: Mapping[str, object]) -> Files:
     """Return metrics.csv and run.json, which is written last. `record` holds the hashes, and whatever else is known."""
-    whole = {"format": FORMAT, "created": time.time(), "error": error, "settings": asdict(settings), **record}
+    whole = {"format": FORMAT_VERSION, "created": time.time(), "error": error, "settings": asdict(settings), **record}
     return {
         "metrics.csv": csv_bytes(typed_table([metrics], TRAIN).drop(columns="run")),
         "run.json": json.dumps(whole, indent=1).encode(),

@@ -17,7 +17,7 @@ from bnflow_cli.errors import InputError, RunFailed
 from bnflow_cli.files import PathLike, check_writable, write_files
 from bnflow_cli.options import spell
 
-FORMAT = 1
+FORMAT_VERSION = 1
 USUAL_RUN_BYTES = 2**20
 # The files that describe a model, and that it does not need in order to work.
 ATTACHMENTS = ("history.csv", "report.safetensors", "latents.csv", "information.csv", "inversion-*.csv", "step-*.json")
@@ -96,10 +96,10 @@ class Run:
             raise InputError(f"{self.folder}: no such run folder.")
         with self.reading("run.json") as path:
             record = json.loads(path.read_bytes())
-            if record["format"] > FORMAT:
+            if record["format"] > FORMAT_VERSION:
                 raise InputError(
                     f"{self.folder}: the run has format {record['format']}, and this bnflow reads up to "
-                    f"format {FORMAT}. Upgrade bnflow."
+                    f"format {FORMAT_VERSION}. Upgrade bnflow."
                 )
             required = {key: record[key] for key in ("created", "code", "data_id", "graph_id", "settings")}
             return required | record

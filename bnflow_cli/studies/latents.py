@@ -22,7 +22,7 @@ from bnflow_cli.studies.information import mutual_information
 from bnflow_cli.training.objectives.variational import Variational
 
 INACTIVE = 0.01  # the paper's threshold
-DRAWS = 100
+POSTERIOR_DRAWS = 100
 MOST_ACTIVITY_ROWS = 2_000
 MOST_INFORMATION_ROWS = 10_000
 FEWEST_INFORMATION_ROWS = 200
@@ -33,8 +33,10 @@ def _posterior_moments(model: Variational, rows: Tensor) -> tuple[Tensor, Tensor
 
     def moments(batch: Batch, generator: Generator | None) -> Tensor:
         parts = []
-        for piece in batch.values.split(max(1, model.chunk_rows // DRAWS)):
-            z = model.latent_units(model.posterior(piece.repeat(DRAWS, 1), generator).view(DRAWS, len(piece), -1))
+        for piece in batch.values.split(max(1, model.chunk_rows // POSTERIOR_DRAWS)):
+            z = model.latent_units(
+                model.posterior(piece.repeat(POSTERIOR_DRAWS, 1), generator).view(POSTERIOR_DRAWS, len(piece), -1)
+            )
             parts.append(torch.stack([z.mean(0), z.var(0)], dim=1))
         return torch.cat(parts)
 
@@ -58,7 +60,7 @@ def activity(model: Variational, spec: Spec, rows: Tensor) -> pd.DataFrame:
     """Return the variance over rows of each posterior mean, less its Monte Carlo variance, which hides collapse."""
     mean, variance = _posterior_moments(model, rows[:MOST_ACTIVITY_ROWS])
     within = variance.mean(0)
-    between = (mean.var(0, correction=int(len(mean) > 1)) - within / DRAWS).clamp(min=0)
+    between = (mean.var(0, correction=int(len(mean) > 1)) - within / POSTERIOR_DRAWS).clamp(min=0)
     figures = {"activity": between, "explained": between / (between + within), "inactive": between <= INACTIVE}
     table = pd.DataFrame({"node": spec.dag.latents} | {name: values.numpy() for name, values in figures.items()})
     return table.assign(**_true_activity(spec))

@@ -17,12 +17,12 @@ MOST_RUNS = 10_000
 TABLES = ("data", "valid", "test")
 # A list under one of these is a single value. Under any other key it is an axis of the grid.
 LISTS = ("latent", "na", "drop_edge", "columns")
-MAPPINGS = ("type", "rename")
-READING = ("graph", *TABLES, "adjacency", *LISTS, *MAPPINGS)
+MAPPING_KEYS = ("type", "rename")
+READING = ("graph", *TABLES, "adjacency", *LISTS, *MAPPING_KEYS)
 SETTINGS = ("model", *RULES, *KEYWORD_OPTIONS, "backend")
 LEARNING = tuple(field.name for field in fields(Learning))
-TRAINING = {*READING, *SETTINGS, *LEARNING}
-DIRECTIONS = ("choose", "then", "supply", "optional")
+TRAIN_KEYS = {*READING, *SETTINGS, *LEARNING}
+DIRECTIVES = ("choose", "then", "supply", "optional")
 FOLLOW_UPS = {"invert": ("method", "alpha", "rows"), "latents": ("mi",)}
 # Validation losses compare only on the same rows, by the same measure.
 NEVER_CHOSEN = (*READING, "task", "seed", "split_seed", "train_size", "all_rows", "iw_samples")
@@ -79,7 +79,7 @@ class Override(NamedTuple):
         several = dimensions and isinstance(given, Iterable) and not isinstance(given, str)
         values: list[object] = []
         for value in given if several else [given]:  # type: ignore[attr-defined]
-            if isinstance(value, str) and name not in ("drop_edge", *MAPPINGS) and not os.path.exists(value):  # noqa: PTH110
+            if isinstance(value, str) and name not in ("drop_edge", *MAPPING_KEYS) and not os.path.exists(value):  # noqa: PTH110
                 values += value.split(",")
             else:
                 values.append(value.item() if hasattr(value, "item") else value)
@@ -96,16 +96,16 @@ def uses(entry: Model, key: str, options: Mapping[str, object]) -> bool:
         return entry.updates > 0
     if key == "structure":
         return entry.follows_graph
-    return key in entry.options or (key in (*TRAINING, *DIRECTIONS) and key not in KEYWORD_OPTIONS)
+    return key in entry.options or (key in (*TRAIN_KEYS, *DIRECTIVES) and key not in KEYWORD_OPTIONS)
 
 
 def axis(entry: Model, key: str, given: object) -> list[object]:
     """Return the values that a key takes in a model's grid. None leaves the option at its default."""
-    if key not in TRAINING and key not in entry.options:
-        known = {*TRAINING, *DIRECTIONS, "about", "parts", "per-model", *entry.options}
+    if key not in TRAIN_KEYS and key not in entry.options:
+        known = {*TRAIN_KEYS, *DIRECTIVES, "about", "parts", "per-model", *entry.options}
         hint = did_you_mean(key, known - {key}) or " Options of single models go under per-model."
         raise InputError(f"{key!r} is no option of train, or of the model {entry.name}.{hint}")
-    if key in MAPPINGS:
+    if key in MAPPING_KEYS:
         if not isinstance(given, dict):
             given = dict(parse_pair(key, text) for text in as_texts(given, key))
         return [{name: as_texts([value], f"{key}: {name}")[0] for name, value in given.items()}]

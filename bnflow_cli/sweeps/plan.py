@@ -17,7 +17,7 @@ from bnflow_cli.sweeps.choice import check_comparable, contests
 from bnflow_cli.sweeps.datasets import Datasets, Reading
 from bnflow_cli.sweeps.follow_ups import FollowUp, make_follow_up
 from bnflow_cli.sweeps.grid import Cell
-from bnflow_cli.sweeps.keys import LEARNING, LISTS, MAPPINGS, READING, SETTINGS, TABLES, Override, as_text, as_texts
+from bnflow_cli.sweeps.keys import LEARNING, LISTS, MAPPING_KEYS, READING, SETTINGS, TABLES, Override, as_text, as_texts
 from bnflow_cli.sweeps.recipe import Recipe
 from bnflow_cli.training.dataset import Dataset
 from bnflow_cli.training.settings import Settings, make_settings
@@ -59,7 +59,8 @@ class Request:
         return " ".join([self.planned.data.spec.name, settings.model, *others, f"seed={settings.seed}"])
 
 
-def _settings(options: Mapping[str, object]) -> Settings:
+def cell_settings(options: Mapping[str, object]) -> Settings:
+    """Return the settings that the options of one cell of a grid ask for."""
     given = {key: value for key, value in options.items() if value is not None and key not in READING}
     learning = {key: given.pop(key) for key in LEARNING if key in given}
     common = {key: given.pop(key) for key in SETTINGS if key in given}
@@ -102,7 +103,8 @@ def _kept(recipe: Recipe, points: list[tuple[Cell, Settings]], only: Override) -
 def _shown(cells: Sequence[Cell]) -> list[dict[str, str | None]]:
     """Return each point's texts for the options that vary among the points."""
     texts = [
-        {key: as_text(value) for key, value in cell.options.items() if key not in (*LISTS, *MAPPINGS)} for cell in cells
+        {key: as_text(value) for key, value in cell.options.items() if key not in (*LISTS, *MAPPING_KEYS)}
+        for cell in cells
     ]
     keys = dict.fromkeys(key for point in texts for key in point)
     varying = [key for key in keys if len({point.get(key, "default") for point in texts}) > 1]
@@ -139,7 +141,7 @@ def _points(recipe: Recipe, options: Mapping[str, object], only: Mapping[str, ob
     points = []
     for cell in recipe.cells(options):
         with located(recipe.place(cell.part)):
-            points.append((cell, _settings(cell.options)))
+            points.append((cell, cell_settings(cell.options)))
     for key, value in only.items():
         points = _kept(recipe, points, Override.read(key, value))
     return points

@@ -14,7 +14,7 @@ from bnflow_cli.graph.spec import BUILTIN_FOLDER
 from bnflow_cli.models.registry import find_model
 from bnflow_cli.options import spell
 from bnflow_cli.sweeps.grid import Cell, Grid
-from bnflow_cli.sweeps.keys import MOST_RUNS, TABLES, TRAINING, Override, as_mapping, as_texts
+from bnflow_cli.sweeps.keys import MOST_RUNS, TABLES, TRAIN_KEYS, Override, as_mapping, as_texts
 
 RECIPE_FOLDER = BUILTIN_FOLDER.with_name("recipes")
 
@@ -115,7 +115,7 @@ class Recipe:
                     raise InputError(f"{self.label} has no part {part!r}.{did_you_mean(part, self.parts)}")
                 if not any(key in grid.overridden for grid in grids):
                     raise InputError(
-                        f"no model of {self.label} has such an option.{did_you_mean(key, TRAINING - {key})}"
+                        f"no model of {self.label} has such an option.{did_you_mean(key, TRAIN_KEYS - {key})}"
                     )
         count = sum(grid.size for grid in grids)
         if count > MOST_RUNS:

@@ -15,7 +15,7 @@ from bnflow_cli.options import spell
 
 Floats = NDArray[np.float64]
 Cells = np.ndarray | pd.api.extensions.ExtensionArray
-Value = float | str
+CellValue = float | str
 
 NOISE_SD = 12**-0.5  # of U(-0.5, 0.5)
 COARSE_CELLS = 10  # to the sd; with more, the noise shrinks an effect by under 0.1%
@@ -40,7 +40,7 @@ class Column:
     scale: float = 1.0
     low: float = 0.0  # the training range, in the data's units
     high: float = 0.0
-    levels: tuple[Value, ...] = ()  # only a categorical column has any
+    levels: tuple[CellValue, ...] = ()  # only a categorical column has any
 
     @classmethod
     def suits(cls, values: Floats) -> bool:
@@ -121,7 +121,7 @@ class Column:
             )
         return x
 
-    def parse(self, given: object) -> Value:
+    def parse(self, given: object) -> CellValue:
         """Return a value that a user gave, or its text, as a finite number."""
         number = float(given) if isinstance(given, int | float | np.number) else parse_number(given)
         if number is None or not np.isfinite(number):

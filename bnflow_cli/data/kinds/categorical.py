@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bnflow_cli.data.kinds.base import Cells, Column, Floats, Value
+from bnflow_cli.data.kinds.base import Cells, CellValue, Column, Floats
 from bnflow_cli.data.kinds.integer import as_integers, is_whole
 from bnflow_cli.data.tables import place
 from bnflow_cli.errors import InputError, did_you_mean
@@ -115,7 +115,7 @@ class Categorical(Column):
             )
         return np.where(ranks < 0, np.nan, ranks)
 
-    def parse(self, given: object) -> Value:
+    def parse(self, given: object) -> CellValue:
         """Return the level that is meant. A number counts as one that it matches but for rounding."""
         if not self.text:
             number = float(super().parse(given))

@@ -12,12 +12,12 @@ from bnflow_cli.data.kinds.base import Cells, Column, Floats
 from bnflow_cli.errors import InputError
 from bnflow_cli.options import spell
 
-LARGEST = 2.0**52  # from here on every float is whole
+ALL_WHOLE_FROM = 2.0**52  # from here on every float is whole
 
 
 def is_whole(values: Floats) -> NDArray[np.bool_]:
     """Say which values are whole numbers."""
-    return (values == np.rint(values)) & (np.abs(values) < LARGEST)
+    return (values == np.rint(values)) & (np.abs(values) < ALL_WHOLE_FROM)
 
 
 def as_integers(values: Floats) -> Cells:
@@ -46,7 +46,7 @@ class Integer(Column):
 
     def unwarp(self, warped: Floats) -> Cells:
         """Round."""
-        return as_integers(np.rint(warped).clip(0 if self.never_negative else -LARGEST, LARGEST))
+        return as_integers(np.rint(warped).clip(0 if self.never_negative else -ALL_WHOLE_FROM, ALL_WHOLE_FROM))
 
     def support(self, x: Floats) -> tuple[NDArray[np.bool_], str]:
         """Only whole numbers lie in it."""

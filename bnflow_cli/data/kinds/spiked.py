@@ -8,7 +8,7 @@ import numpy as np
 from bnflow_cli.data.kinds.base import Column, Floats
 
 LEAST_SHARE = 0.25
-FEWEST_ROWS = 20
+FEWEST_SPIKED_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Spiked(Column):
     @classmethod
     def suits(cls, values: Floats) -> bool:
         """It suits values of which many are at zero, at the minimum or at the maximum."""
-        return len(values) >= FEWEST_ROWS and bool(np.mean(values == _commonest_end(values)) >= LEAST_SHARE)
+        return len(values) >= FEWEST_SPIKED_ROWS and bool(np.mean(values == _commonest_end(values)) >= LEAST_SHARE)
 
     def with_support(self, values: np.ndarray, exact_levels: bool) -> Self:
         """The step is fine beside the spread of the other values, and beside their distance from the spike."""

@@ -22,7 +22,7 @@ import pandas as pd
 
 from bnflow_cli.errors import InputError
 from bnflow_cli.options import Names
-from bnflow_cli.text import NaCodes, column_names, encoding_of, na_codes
+from bnflow_cli.text import NaCodes, as_column_names, encoding_of, na_codes
 
 if TYPE_CHECKING:
     from bnflow_cli.graph.spec import Spec
@@ -72,7 +72,7 @@ class Table:
             table,
             rename={**(rename or {}), **(table.rename or {})},
             na=na_codes(table.na) + na_codes(na),
-            columns=column_names(table.columns) or column_names(columns),
+            columns=as_column_names(table.columns) or as_column_names(columns),
         )
 
     @classmethod

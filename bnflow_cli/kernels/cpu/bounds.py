@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from bnflow_cli.kernels.cpu.lanes import LANES, dot, helper, kernel
-from bnflow_cli.kernels.layout import DIAGONAL, SPECTRAL, STEEPEST_DESCENT, Tables
+from bnflow_cli.kernels.layout import DIAGONAL, SPECTRAL, STEEPEST_DESCENT, BlockTables
 
 
 @helper
-def spectral_norm(t: Tables, p: Any, unit: Any, first: int, last: int, work: Any, slopes: Any) -> Any:
+def spectral_norm(t: BlockTables, p: Any, unit: Any, first: int, last: int, work: Any, slopes: Any) -> Any:
     """Estimate the norm of the matrix in p[first:last] by one step of power iteration, and write its `slopes`.
 
     The step goes from the vector in work[0] to that in work[1]. Weights from the context do not count.
@@ -43,7 +43,7 @@ def spectral_norm(t: Tables, p: Any, unit: Any, first: int, last: int, work: Any
 
 
 @helper
-def steepest_descent(t: Tables, p: Any, k: int, slopes: Any) -> Any:
+def steepest_descent(t: BlockTables, p: Any, k: int, slopes: Any) -> Any:
     """Return the most that the k-th node's units can subtract from its diagonal, and write its `slopes`."""
     descent = 0.0
     for unit in range(t.owned[k], t.owned[k + 1]):
@@ -57,14 +57,14 @@ def steepest_descent(t: Tables, p: Any, k: int, slopes: Any) -> Any:
 
 
 @helper
-def sharpness(t: Tables, p: Any) -> Any:
+def sharpness(t: BlockTables, p: Any) -> Any:
     """Return the activation's sharpness: the softplus of its parameter, or 1 if it has none."""
     return np.float32(np.logaddexp(0.0, p[t.sharpness]) if t.sharpness else 1.0)
 
 
 @kernel
 def constrain(
-    t: Tables,
+    t: BlockTables,
     groups: Any,
     unit: Any,
     parameters: Any,
@@ -113,7 +113,7 @@ def constrain(
 
 @kernel
 def constrain_backward(
-    t: Tables, groups: Any, parameters: Any, weights: Any, slopes: Any, measures: Any, grad: Any
+    t: BlockTables, groups: Any, parameters: Any, weights: Any, slopes: Any, measures: Any, grad: Any
 ) -> None:
     """Turn `grad` from the weights' gradient into the parameters', in place, given what `constrain` wrote.
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from bnflow_cli.kernels.cpu.lanes import add, fill, helper, load, spread, store, subroutine, total
 from bnflow_cli.kernels.cpu.stack import activate
-from bnflow_cli.kernels.fields import Field
+from bnflow_cli.kernels.fields import FieldTables
 from bnflow_cli.kernels.layout import ACTIVATIONS
 
 TANH = ACTIVATIONS.index("tanh")
@@ -20,7 +20,7 @@ VALUE, TANGENT, SUM, TANGENT_SUM, GRAD_VALUE, GRAD_TANGENT, RUNS = range(7)
 
 
 @helper
-def _at_time(f: Field, w: Any, cosines: Any, first: int, stride: int) -> Any:
+def _at_time(f: FieldTables, w: Any, cosines: Any, first: int, stride: int) -> Any:
     """Sum the cosine series whose coefficients start at w[first] and lie `stride` apart."""
     value = np.float32(0)
     for k in range(f.terms):
@@ -29,7 +29,7 @@ def _at_time(f: Field, w: Any, cosines: Any, first: int, stride: int) -> Any:
 
 
 @subroutine
-def evaluate(f: Field, w: Any, work: Any, cosines: Any, time: Any, trace: bool) -> None:
+def evaluate(f: FieldTables, w: Any, work: Any, cosines: Any, time: Any, trace: bool) -> None:
     """Compute every unit's value from the inputs' and, with `trace`, its tangent and sums. It fills `cosines`."""
     n = f.units
     outputs = f.units - f.size
@@ -66,7 +66,7 @@ def evaluate(f: Field, w: Any, work: Any, cosines: Any, time: Any, trace: bool) 
 
 
 @helper
-def backward(f: Field, w: Any, grad: Any, work: Any, cosines: Any, time: Any) -> None:
+def backward(f: FieldTables, w: Any, grad: Any, work: Any, cosines: Any, time: Any) -> None:
     """Add to `grad` and to the inputs' GRAD_VALUE, given the outputs' GRAD_VALUE and GRAD_TANGENT.
 
     `evaluate` must have run with a trace, at the same time and inputs.

@@ -31,7 +31,7 @@ from bnflow_cli.kernels.cpu.pullback import pull_back
 from bnflow_cli.kernels.cpu.stack import activate, unit_input, unit_input_backward
 from bnflow_cli.kernels.cpu.tiles import load_rows, store_rows
 from bnflow_cli.kernels.fused import Pullback
-from bnflow_cli.kernels.layout import Tables
+from bnflow_cli.kernels.layout import BlockTables
 from bnflow_cli.kernels.steps import NormalizerTables, StepPlan, StepTables
 
 
@@ -46,7 +46,7 @@ class _Slots(NamedTuple):
 
 
 @shared_helper
-def _slots(plan: StepPlan, t: Tables) -> _Slots:
+def _slots(plan: StepPlan, t: BlockTables) -> _Slots:
     hidden = 2 * plan.inputs
     values = hidden + t.hidden
     logs = values + len(plan.order)
@@ -55,7 +55,7 @@ def _slots(plan: StepPlan, t: Tables) -> _Slots:
 
 
 @helper
-def _conditions(plan: StepPlan, t: Tables, count: int, row: Any, work: Any, i: int) -> None:
+def _conditions(plan: StepPlan, t: BlockTables, count: int, row: Any, work: Any, i: int) -> None:
     """Put node i's `count` conditions in their slots. The nodes before it in the order must have had their turn."""
     w = row[plan.network :]
     slots = _slots(plan, t)
@@ -85,7 +85,9 @@ def _conditions(plan: StepPlan, t: Tables, count: int, row: Any, work: Any, i: i
 
 
 @helper
-def _conditions_backward(plan: StepPlan, t: Tables, count: int, row: Any, grad_row: Any, work: Any, i: int) -> None:
+def _conditions_backward(
+    plan: StepPlan, t: BlockTables, count: int, row: Any, grad_row: Any, work: Any, i: int
+) -> None:
     """Pass the gradients in the conditions' slots on to their weights, the hidden units and the linear path."""
     w = row[plan.network :]
     grad = grad_row[plan.network :]
@@ -112,7 +114,7 @@ def _conditions_backward(plan: StepPlan, t: Tables, count: int, row: Any, grad_r
 
 @kernel
 def _forward(
-    plan: StepPlan, t: Tables, normalizer: Any, row: Any, work: Any, x: Any, context: Any, y: Any, log_diag: Any
+    plan: StepPlan, t: BlockTables, normalizer: Any, row: Any, work: Any, x: Any, context: Any, y: Any, log_diag: Any
 ) -> None:
     """Write the step's value to `y`, and each node's log-slope to `log_diag`."""
     slots = _slots(plan, t)
@@ -130,7 +132,7 @@ def _forward(
 
 @kernel
 def _complete(
-    plan: StepPlan, t: Tables, normalizer: Any, row: Any, work: Any, known: Any, context: Any, y: Any, x: Any
+    plan: StepPlan, t: BlockTables, normalizer: Any, row: Any, work: Any, known: Any, context: Any, y: Any, x: Any
 ) -> None:
     """Write `known` to `x`, with its NaN cells filled from the noise y, parents first."""
     slots = _slots(plan, t)
@@ -149,7 +151,7 @@ def _complete(
 @kernel
 def _backward(
     plan: StepPlan,
-    t: Tables,
+    t: BlockTables,
     normalizer: Any,
     row: Any,
     work: Any,
@@ -188,7 +190,7 @@ def _backward(
         store_rows(work, plan.inputs + len(plan.order), grad_context, first)
 
 
-def _slot_count(plan: StepPlan, t: Tables, normalizer: NormalizerTables) -> int:
+def _slot_count(plan: StepPlan, t: BlockTables, normalizer: NormalizerTables) -> int:
     return _slots(plan, t).conditions + normalizer.conditions + normalizer.scratch
 
 

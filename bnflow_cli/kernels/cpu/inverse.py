@@ -7,7 +7,7 @@ import numpy as np
 from bnflow_cli.kernels.cpu.lanes import LANES, absolute, helper, is_nan, kernel, load, spread, store, total, where
 from bnflow_cli.kernels.cpu.stack import activate, block, owner_gain, unit_input, unit_output
 from bnflow_cli.kernels.cpu.tiles import load_rows, store_rows
-from bnflow_cli.kernels.layout import ACTIVATIONS, Tables
+from bnflow_cli.kernels.layout import ACTIVATIONS, BlockTables
 from bnflow_cli.kernels.tolerances import MAX_STEPS, RESIDUAL_TOLERANCE, STEP_TOLERANCE
 
 RELU = ACTIVATIONS.index("relu")
@@ -18,14 +18,14 @@ PROVEN_RESIDUAL = 1e-6
 
 
 @helper
-def unscaled(t: Tables, w: Any, i: int, value: Any) -> Any:
+def unscaled(t: BlockTables, w: Any, i: int, value: Any) -> Any:
     """Divide node i's value by the block's scale for that node, if it has one."""
     return value * (np.float32(1) / w[t.scale + i]) if t.scale else value
 
 
 @kernel
 def iterate(
-    t: Tables, weights: Any, work: Any, y: Any, context: Any, x: Any, count: int, alpha: float, newton: bool
+    t: BlockTables, weights: Any, work: Any, y: Any, context: Any, x: Any, count: int, alpha: float, newton: bool
 ) -> None:
     """Invert each block, the last first, by `count` steps of Newton's iteration on the diagonal or of Banach's."""
     outputs = t.inputs
@@ -81,7 +81,7 @@ def bracketed_step(x: Any, target: Any, residual: Any, slope: Any, bracket: Brac
 
 
 @helper
-def node_map(t: Tables, w: Any, work: Any, k: int, x: Any) -> Any:
+def node_map(t: BlockTables, w: Any, work: Any, k: int, x: Any) -> Any:
     """Return x plus the units that the k-th node owns, and the slope of that.
 
     The part of each unit's input that does not depend on x is in the slots where `solve_node` put it.
@@ -97,7 +97,7 @@ def node_map(t: Tables, w: Any, work: Any, k: int, x: Any) -> Any:
 
 
 @helper
-def solve_node(t: Tables, w: Any, work: Any, k: int, target: Any) -> Any:
+def solve_node(t: BlockTables, w: Any, work: Any, k: int, target: Any) -> Any:
     """Return the x at which `node_map` equals `target`, with NaN where none was found.
 
     The node's parents must be solved. It uses a slot for each of the node's units, from t.inputs + t.size on.
@@ -126,7 +126,7 @@ def solve_node(t: Tables, w: Any, work: Any, k: int, target: Any) -> Any:
 
 
 @kernel
-def solve(t: Tables, weights: Any, work: Any, y: Any, context: Any, x: Any) -> None:
+def solve(t: BlockTables, weights: Any, work: Any, y: Any, context: Any, x: Any) -> None:
     """Write the exact inverse to `x`: block by block, the last first, and within each node by node, parents first."""
     from_parents = t.inputs  # what the units of the nodes solved so far add to each output
     for first in range(0, len(y), LANES):
@@ -148,7 +148,7 @@ def solve(t: Tables, weights: Any, work: Any, y: Any, context: Any, x: Any) -> N
 
 
 @kernel
-def complete(t: Tables, weights: Any, work: Any, y: Any, known: Any, x: Any, order: Any) -> None:
+def complete(t: BlockTables, weights: Any, work: Any, y: Any, known: Any, x: Any, order: Any) -> None:
     """Write `known` to `x`, with its NaN cells filled from the noise y, node by node in `order`.
 
     The stack's context must be its own input, so that a node can go back through all the blocks at once.

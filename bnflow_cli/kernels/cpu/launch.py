@@ -20,7 +20,7 @@ CHUNK = 16 * LANES
 _NOTHING = np.empty(0, np.float32)
 _NO_NUDGE = np.empty((0, 2, 0), np.float32)
 
-Array = NDArray[np.float32]
+Float32s = NDArray[np.float32]
 Result = TypeVar("Result")
 
 
@@ -33,12 +33,12 @@ class _Scratch(threading.local):
 _scratch = _Scratch()
 
 
-def _aligned(slots: int) -> Array:
+def _aligned(slots: int) -> Float32s:
     """torch aligns to a cache line, and numpy does not."""
     return torch.empty(slots * LANES, dtype=torch.float32).numpy()
 
 
-def by_chunk(slots: int, rows: int, job: Callable[[slice, Array], Result]) -> list[Result]:
+def by_chunk(slots: int, rows: int, job: Callable[[slice, Float32s], Result]) -> list[Result]:
     """Call `job` on each chunk of the rows, with at least so many slots of scratch space."""
 
     def run(first: int) -> Result:
@@ -59,7 +59,7 @@ def _slots(layout: Layout) -> int:
     return 2 * t.inputs + 3 * t.size + t.hidden
 
 
-def constrain(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None) -> tuple[Array, Any]:
+def constrain(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor | None) -> tuple[Float32s, Any]:
     """Return the bounded weights and a memo."""
     values = parameters.numpy()
     if layout.plain:
@@ -74,14 +74,14 @@ def constrain(layout: Layout, parameters: Tensor, vectors: Tensor, nudge: Tensor
     return weights, (values, weights, slopes, measures)
 
 
-def constrain_backward(layout: Layout, memo: Any, grad_weights: Array) -> Tensor:
+def constrain_backward(layout: Layout, memo: Any, grad_weights: Float32s) -> Tensor:
     """Return the parameters' gradient."""
     if not layout.plain:
         bounds.constrain_backward(layout.tables, layout.groups, *memo, grad_weights)
     return torch.from_numpy(grad_weights)
 
 
-def forward(layout: Layout, weights: Array, x: Tensor, context: Tensor, save: bool) -> tuple[Tensor, Tensor, Any]:
+def forward(layout: Layout, weights: Float32s, x: Tensor, context: Tensor, save: bool) -> tuple[Tensor, Tensor, Any]:
     """Return the value, each node's log-diagonal and, with `save`, a memo."""
     t = layout.tables
     inputs = x.numpy()
@@ -89,7 +89,7 @@ def forward(layout: Layout, weights: Array, x: Tensor, context: Tensor, save: bo
     y = np.empty_like(inputs)
     log_diag = np.empty_like(inputs)
 
-    def job(rows: slice, work: Array) -> Array:
+    def job(rows: slice, work: Float32s) -> Float32s:
         tiles = -(-len(inputs[rows]) // LANES)
         saved = _aligned(tiles * (2 * len(weights) + 1) * t.size) if save and t.reads_nodes else _NOTHING
         stack.forward(t, weights, work, inputs[rows], given[rows], y[rows], log_diag[rows], saved)
@@ -100,8 +100,8 @@ def forward(layout: Layout, weights: Array, x: Tensor, context: Tensor, save: bo
 
 
 def backward(
-    layout: Layout, weights: Array, memo: Any, grad_y: Tensor, grad_log_diag: Tensor
-) -> tuple[Array, Tensor, Tensor]:
+    layout: Layout, weights: Float32s, memo: Any, grad_y: Tensor, grad_log_diag: Tensor
+) -> tuple[Float32s, Tensor, Tensor]:
     """Return the gradients of the weights, of x and of the context."""
     given, saved = memo
     by_y = grad_y.numpy()
@@ -109,7 +109,7 @@ def backward(
     by_x = np.empty_like(by_y)
     by_context = np.empty_like(given)
 
-    def job(rows: slice, work: Array) -> Array:
+    def job(rows: slice, work: Float32s) -> Float32s:
         by_weights = np.zeros(weights.shape, np.float32)
         inputs = (given[rows], saved[rows.start // CHUNK], by_y[rows], by_log_diag[rows])
         stack.backward(layout.tables, weights, work, *inputs, by_weights, by_x[rows], by_context[rows])
@@ -119,12 +119,12 @@ def backward(
     return sum(others, first), torch.from_numpy(by_x), torch.from_numpy(by_context)
 
 
-def _invert(kernel: Any, layout: Layout, weights: Array, y: Tensor, context: Tensor, *settings: object) -> Tensor:
+def _invert(kernel: Any, layout: Layout, weights: Float32s, y: Tensor, context: Tensor, *settings: object) -> Tensor:
     targets = y.numpy()
     given = context.numpy()
     x = np.empty_like(targets)
 
-    def job(rows: slice, work: Array) -> None:
+    def job(rows: slice, work: Float32s) -> None:
         kernel(layout.tables, weights, work, targets[rows], given[rows], x[rows], *settings)
 
     by_chunk(_slots(layout), len(x), job)
@@ -132,17 +132,17 @@ def _invert(kernel: Any, layout: Layout, weights: Array, y: Tensor, context: Ten
 
 
 def iterate(
-    layout: Layout, weights: Array, y: Tensor, context: Tensor, count: int, alpha: float, newton: bool
+    layout: Layout, weights: Float32s, y: Tensor, context: Tensor, count: int, alpha: float, newton: bool
 ) -> Tensor:
     """Return the inverse by a fixed number of steps."""
     return _invert(inverse.iterate, layout, weights, y, context, count, float(alpha), newton)
 
 
-def solve(layout: Layout, weights: Array, y: Tensor, context: Tensor) -> Tensor:
+def solve(layout: Layout, weights: Float32s, y: Tensor, context: Tensor) -> Tensor:
     """Return the exact inverse, with NaN where it found none."""
     return _invert(inverse.solve, layout, weights, y, context)
 
 
-def complete(layout: Layout, weights: Array, y: Tensor, known: Tensor, order: Indices) -> Tensor:
+def complete(layout: Layout, weights: Float32s, y: Tensor, known: Tensor, order: Indices) -> Tensor:
     """Fill the NaN cells of `known` from the noise y."""
     return _invert(inverse.complete, layout, weights, y, known, order)

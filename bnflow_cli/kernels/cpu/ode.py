@@ -30,9 +30,9 @@ from bnflow_cli.kernels.cpu.lanes import (
     store,
 )
 from bnflow_cli.kernels.cpu.launch import CHUNK, by_chunk
-from bnflow_cli.kernels.cpu.pullback import Floats, pull_back
+from bnflow_cli.kernels.cpu.pullback import Float32s, pull_back
 from bnflow_cli.kernels.cpu.tiles import load_rows, store_rows
-from bnflow_cli.kernels.fields import Field
+from bnflow_cli.kernels.fields import FieldTables
 from bnflow_cli.kernels.fused import Pullback
 from bnflow_cli.kernels.tolerances import FIRST_ODE_STEP, MOST_ODE_STEPS
 from bnflow_cli.options import spell
@@ -57,13 +57,13 @@ ERROR = 7
 
 
 @shared_helper
-def _slot(f: Field, stage: int) -> int:
+def _slot(f: FieldTables, stage: int) -> int:
     """Return the first slot of a stage's derivative, or of the state."""
     return RUNS * f.units + (stage + 1) * 2 * f.size
 
 
 @helper
-def _mixed(f: Field, work: Any, row: int, step: float, i: int) -> Any:
+def _mixed(f: FieldTables, work: Any, row: int, step: float, i: int) -> Any:
     """Return the step times the stages' derivatives of variable i, mixed by a row of the Butcher tableau."""
     value = spread(0.0)
     for stage in range(row):
@@ -72,7 +72,7 @@ def _mixed(f: Field, work: Any, row: int, step: float, i: int) -> Any:
 
 
 @helper
-def _stage(f: Field, w: Any, work: Any, cosines: Any, stage: int, time: float, step: float, trace: bool) -> None:
+def _stage(f: FieldTables, w: Any, work: Any, cosines: Any, stage: int, time: float, step: float, trace: bool) -> None:
     """Evaluate the field at a stage's input and time, and put the derivative in the stage's slots."""
     for i in range(f.size):
         store(work, i, load(work, _slot(f, STATE) + i) + _mixed(f, work, stage, step, i))
@@ -85,7 +85,7 @@ def _stage(f: Field, w: Any, work: Any, cosines: Any, stage: int, time: float, s
 
 
 @helper
-def _begin(f: Field, work: Any, x: Any, context: Any, first: int) -> None:
+def _begin(f: FieldTables, work: Any, x: Any, context: Any, first: int) -> None:
     """Load the tile that starts at row `first`, with a tangent of 1 and a log-diagonal of 0 for each node."""
     load_rows(work, _slot(f, STATE), x, first)
     load_rows(work, f.size, context, first)
@@ -94,7 +94,7 @@ def _begin(f: Field, work: Any, x: Any, context: Any, first: int) -> None:
 
 
 @helper
-def _error(f: Field, work: Any, step: float, width: int, rows: int, by_row: bool) -> float:
+def _error(f: FieldTables, work: Any, step: float, width: int, rows: int, by_row: bool) -> float:
     """Return the root mean square of the error, relative to 1 plus the state: over all rows, or in the worst."""
     squares = spread(0.0)
     spare = _slot(f, ERROR)
@@ -116,7 +116,16 @@ def _error(f: Field, work: Any, step: float, width: int, rows: int, by_row: bool
 
 @kernel
 def _solve(
-    f: Field, w: Any, work: Any, x: Any, context: Any, y: Any, log_diag: Any, steps: Any, tolerance: float, by_row: bool
+    f: FieldTables,
+    w: Any,
+    work: Any,
+    x: Any,
+    context: Any,
+    y: Any,
+    log_diag: Any,
+    steps: Any,
+    tolerance: float,
+    by_row: bool,
 ) -> bool:
     """Integrate from time 0 to 1 or, if `log_diag` has no columns, back. Return False if the solver gave up.
 
@@ -160,13 +169,15 @@ def _solve(
 
 
 @shared_helper
-def _checkpoint(f: Field, number: int, stage: int) -> int:
+def _checkpoint(f: FieldTables, number: int, stage: int) -> int:
     """Return the first slot of the input that the backward pass keeps for a stage of the step with this number."""
     return _slot(f, ERROR + 1) + (number * RESULT + stage) * f.size
 
 
 @helper
-def _step_backward(f: Field, w: Any, grad: Any, work: Any, cosines: Any, number: int, time: float, step: float) -> None:
+def _step_backward(
+    f: FieldTables, w: Any, grad: Any, work: Any, cosines: Any, number: int, time: float, step: float
+) -> None:
     """Take the gradient in the state's slots back through one step. A stage's slots take the gradient of its input."""
     grad_state = _slot(f, STATE)
     grad_inputs = GRAD_VALUE * f.units
@@ -193,7 +204,7 @@ def _step_backward(f: Field, w: Any, grad: Any, work: Any, cosines: Any, number:
 
 @kernel
 def _backward(
-    f: Field,
+    f: FieldTables,
     steps: Any,
     w: Any,
     work: Any,
@@ -235,7 +246,7 @@ def _backward(
 
 
 def solve(
-    f: Field, tolerance: float, by_row: bool, trace: bool, parameters: Tensor, x: Tensor, context: Tensor
+    f: FieldTables, tolerance: float, by_row: bool, trace: bool, parameters: Tensor, x: Tensor, context: Tensor
 ) -> tuple[Tensor, Tensor, Pullback]:
     """With `trace`, integrate forwards, and return the value, each node's log-diagonal and the pullback.
 
@@ -248,7 +259,7 @@ def solve(
     y = np.empty_like(inputs)
     log_diag = np.empty((len(x), f.size if trace else 0), np.float32)
 
-    def forward(rows: slice, work: Floats) -> NDArray[np.float64]:
+    def forward(rows: slice, work: Float32s) -> NDArray[np.float64]:
         steps = np.zeros((math.ceil(len(y[rows]) / LANES), MOST_ODE_STEPS))
         if not _solve(f, row, work, inputs[rows], given[rows], y[rows], log_diag[rows], steps, tolerance, by_row):
             raise RunFailed(
@@ -256,7 +267,7 @@ def solve(
             )
         return steps
 
-    def backward(rows: slice, *arrays: Floats) -> None:
+    def backward(rows: slice, *arrays: Float32s) -> None:
         _backward(f, taken[rows.start // CHUNK], *arrays)
 
     def pullback(*grads: Tensor) -> tuple[Tensor, Tensor, Tensor]:

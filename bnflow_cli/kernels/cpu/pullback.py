@@ -4,16 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from bnflow_cli.kernels.cpu.launch import by_chunk
-
-Floats = NDArray[np.float32]
+from bnflow_cli.kernels.cpu.launch import Float32s, by_chunk
 
 
 def pull_back(
-    backward: Callable[..., None], slots: int, row: Floats, x: Floats, context: Floats, *grads: Tensor
+    backward: Callable[..., None], slots: int, row: Float32s, x: Float32s, context: Float32s, *grads: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Return the gradients of the row, x and the context, given those of y and the log-diagonal in `grads`.
 
@@ -24,7 +21,7 @@ def pull_back(
     grad_context = np.empty_like(context)
     tables = x, context, *[grad.contiguous().numpy() for grad in grads], grad_x, grad_context
 
-    def job(rows: slice, work: Floats) -> Floats:
+    def job(rows: slice, work: Float32s) -> Float32s:
         grad_row = np.zeros(len(row), np.float32)
         backward(rows, row, work, grad_row, *[table[rows] for table in tables])
         return grad_row

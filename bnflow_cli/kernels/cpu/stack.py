@@ -12,7 +12,7 @@ from bnflow_cli.kernels import activations
 from bnflow_cli.kernels.activations import EXP_RANGE
 from bnflow_cli.kernels.cpu.lanes import LANES, add, clamp, exp, fill, helper, kernel, load, log, spread, store, total
 from bnflow_cli.kernels.cpu.tiles import load_rows, store_rows
-from bnflow_cli.kernels.layout import ACTIVATIONS, Tables
+from bnflow_cli.kernels.layout import ACTIVATIONS, BlockTables
 
 # Diagonals are multiplied over this many blocks before their log is taken, which cannot underflow.
 BLOCKS_PER_LOG = 8
@@ -36,7 +36,7 @@ def activate(kind: int, u: Any) -> Any:
 
 
 @helper
-def unit_input(t: Tables, w: Any, work: Any, unit: int, skip: int) -> Any:
+def unit_input(t: BlockTables, w: Any, work: Any, unit: int, skip: int) -> Any:
     """Return a unit's bias plus its weighted inputs, without the first `skip` of them."""
     u = spread(w[np.uint64(t.hidden_bias + unit)])
     for weight in range(t.reads[unit] + skip, t.reads[unit + 1]):
@@ -45,20 +45,20 @@ def unit_input(t: Tables, w: Any, work: Any, unit: int, skip: int) -> Any:
 
 
 @helper
-def unit_output(t: Tables, w: Any, work: Any, unit: int, value: Any, outputs: int) -> None:
+def unit_output(t: BlockTables, w: Any, work: Any, unit: int, value: Any, outputs: int) -> None:
     """Add a unit's weighted value to the nodes that it writes, but for its owner. Their slots start at `outputs`."""
     for weight in range(t.writes[unit] + 1, t.writes[unit + 1]):
         add(work, outputs + t.node[np.uint64(weight)], w[np.uint64(weight)] * value)
 
 
 @helper
-def owner_gain(t: Tables, w: Any, unit: int) -> Any:
+def owner_gain(t: BlockTables, w: Any, unit: int) -> Any:
     """Return the product of the weights from a unit's owner to the unit and back."""
     return w[t.reads[unit]] * w[t.writes[unit]] if t.reads_nodes else np.float32(0)
 
 
 @helper
-def block(t: Tables, w: Any, work: Any) -> None:
+def block(t: BlockTables, w: Any, work: Any) -> None:
     """Put x + g(x) and its Jacobian's diagonal into the two runs of slots that follow the inputs."""
     outputs = t.inputs
     diagonals = t.inputs + t.size
@@ -78,7 +78,7 @@ def block(t: Tables, w: Any, work: Any) -> None:
 
 
 @kernel
-def forward(t: Tables, weights: Any, work: Any, x: Any, context: Any, y: Any, log_diag: Any, saved: Any) -> None:
+def forward(t: BlockTables, weights: Any, work: Any, x: Any, context: Any, y: Any, log_diag: Any, saved: Any) -> None:
     """Run x through every block, and write `y` and `log_diag`.
 
     Unless `saved` is empty, it takes for each tile these runs of a slot for each node: x, then each block's
@@ -125,7 +125,7 @@ def forward(t: Tables, weights: Any, work: Any, x: Any, context: Any, y: Any, lo
 
 
 @helper
-def unit_backward(t: Tables, w: Any, grad: Any, work: Any, unit: int, grad_diagonal: Any) -> None:
+def unit_backward(t: BlockTables, w: Any, grad: Any, work: Any, unit: int, grad_diagonal: Any) -> None:
     """Add one unit's share to the gradients of the weights and of the block's inputs, in `backward`'s slots."""
     grad_outputs = 2 * t.inputs
     value, slope, curve = activate(t.activation, unit_input(t, w, work, unit, 0))
@@ -143,7 +143,7 @@ def unit_backward(t: Tables, w: Any, grad: Any, work: Any, unit: int, grad_diago
 
 
 @helper
-def unit_input_backward(t: Tables, w: Any, grad: Any, work: Any, unit: int, grad_u: Any, grad_inputs: int) -> None:
+def unit_input_backward(t: BlockTables, w: Any, grad: Any, work: Any, unit: int, grad_u: Any, grad_inputs: int) -> None:
     """Pass the gradient of a unit's input on to its bias, its weights, and the slots from `grad_inputs`."""
     grad[np.uint64(t.hidden_bias + unit)] += total(grad_u)
     for weight in range(t.reads[unit], t.reads[unit + 1]):
@@ -154,7 +154,7 @@ def unit_input_backward(t: Tables, w: Any, grad: Any, work: Any, unit: int, grad
 
 @kernel
 def backward(
-    t: Tables,
+    t: BlockTables,
     weights: Any,
     work: Any,
     context: Any,

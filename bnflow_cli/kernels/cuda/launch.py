@@ -11,7 +11,7 @@ from bnflow_cli.kernels.adam import Adam as Adam
 from bnflow_cli.kernels.cuda import bounds, stack
 from bnflow_cli.kernels.cuda import solve as exact
 from bnflow_cli.kernels.cuda.tables import device_tables
-from bnflow_cli.kernels.layout import Layout, Tables
+from bnflow_cli.kernels.layout import BlockTables, Layout
 
 BoundMemo = tuple[Tensor, ...]  # the leading arguments of `bounds.constrain_backward`
 Memo = tuple[Tensor, Tensor | None, Tensor]  # the context, what `stack.forward` saved, and the value
@@ -82,7 +82,7 @@ def constrain_backward(layout: Layout, memo: BoundMemo, grad_weights: Tensor) ->
     return grad
 
 
-def _forward_slots(t: Tables) -> int:
+def _forward_slots(t: BlockTables) -> int:
     return t.inputs + t.size + 2 * t.hidden
 
 

@@ -17,10 +17,10 @@ from bnflow_cli.kernels.layout import Layout
 # Terms are read this many at a time, so that their loads overlap.
 UNROLL = 2
 
-Array = NDArray[np.integer]
+Integers = NDArray[np.integer]
 
 
-def _table(items: Array, weights: Array, item_of: Array, source_of: Array, chunk_size: int) -> Array:
+def _table(items: Integers, weights: Integers, item_of: Integers, source_of: Integers, chunk_size: int) -> Integers:
     """Pack a product into chunks of `items`. It has a term for each of the places in `weights`.
 
     `item_of` and `source_of` give the two ends of every weight in the row.
@@ -42,7 +42,7 @@ def _table(items: Array, weights: Array, item_of: Array, source_of: Array, chunk
     return np.concatenate([offsets, *chunks])
 
 
-def _by_length(item_of_term: Array, count: int) -> Array:
+def _by_length(item_of_term: Integers, count: int) -> Integers:
     """Order the items by their number of terms, so that like sums share a chunk and need little padding."""
     return np.argsort(np.bincount(item_of_term, minlength=count), kind="stable")
 

@@ -18,7 +18,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bnflow_cli.kernels import roots, steps
-from bnflow_cli.kernels.layout import Tables
+from bnflow_cli.kernels.layout import BlockTables
 from bnflow_cli.models.budget import choose_size
 from bnflow_cli.models.entry import Options
 from bnflow_cli.models.flow import Chain, Flow
@@ -71,7 +71,7 @@ class GnfStep(GraphicalStep):
         return self.normalizer(x, self._conditions(x, context))
 
     @cached_property
-    def _plan(self) -> tuple[steps.StepPlan, Tables]:
+    def _plan(self) -> tuple[steps.StepPlan, BlockTables]:
         assert isinstance(self.conditioner, ShallowMlp)
         layout = self.conditioner.layout
         start = count_parameters(self.normalizer)

@@ -30,7 +30,7 @@ from bnflow_cli.models.wiring import Wiring
 # The series always has this many terms, and after them goes on with probability 1/2 each time.
 CERTAIN_TERMS = 2
 # A block can at most double a distance, so a wide table needs narrow blocks more than it needs few wide ones.
-WIDTH = 24
+USUAL_WIDTH = 24
 FEWEST_BLOCKS = 5
 MOST_STEPS = 2_000
 JACOBIAN_NUMBERS = 2**22  # the most to hold at once
@@ -134,7 +134,11 @@ def build(wiring: Wiring, options: Options) -> Flow:
         return [torch.ones(later, earlier, dtype=torch.bool) for earlier, later in pairwise(sizes)]
 
     blocks, width = choose_size(
-        options, wiring, lambda width: count_layer_parameters(full_masks(width)) + 1, WIDTH, fewest_blocks=FEWEST_BLOCKS
+        options,
+        wiring,
+        lambda width: count_layer_parameters(full_masks(width)) + 1,
+        USUAL_WIDTH,
+        fewest_blocks=FEWEST_BLOCKS,
     )
     network = DenseBlocks(full_masks(width), blocks, options["activation"], options["lipschitz"])
     return ResidualFlow(wiring, network, estimate=options["determinant"] == "roulette")

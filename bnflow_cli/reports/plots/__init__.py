@@ -3,11 +3,11 @@
 from bnflow_cli.reports.plots import fits, inversion, latents, samples
 
 PLOTS = (
-    fits.losses,
-    fits.learning_curves,
-    samples.samples,
-    inversion.inversion,
-    latents.activity,
-    latents.information,
-    fits.trends,
+    fits.plot_losses,
+    fits.plot_learning_curves,
+    samples.plot_samples,
+    inversion.plot_inversion,
+    latents.plot_activity,
+    latents.plot_information,
+    fits.plot_trends,
 )

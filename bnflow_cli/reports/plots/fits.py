@@ -26,7 +26,7 @@ def _line_chart(height: float) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def losses(section: Section) -> Drawn:
+def plot_losses(section: Section) -> Drawn:
     """Draw each group's test loss by seed, beside the paper's."""
     groups = section.scored[: 2 * MOST_LINES]
     if len(groups) < 2:
@@ -50,7 +50,7 @@ def losses(section: Section) -> Drawn:
     yield "losses", f"Test loss: each seed (ticks) and the mean (dot){beside}.", figure
 
 
-def learning_curves(section: Section) -> Drawn:
+def plot_learning_curves(section: Section) -> Drawn:
     """Draw the validation loss by epoch, for each group's first seed."""
     curves: dict[str, pd.Series] = {}
     for label, runs in runs_with(section.groups, "history.csv"):
@@ -104,7 +104,7 @@ def _trend(section: Section, setting: str) -> Drawn:
     yield setting, caption, figure
 
 
-def trends(section: Section) -> Drawn:
+def plot_trends(section: Section) -> Drawn:
     """Draw the poster's loss by penalty, and the paper's loss by depth."""
     for setting in ("l1", "min_gain", "blocks"):
         if setting in section.groups:

@@ -29,7 +29,7 @@ def _panel(axes: Axes, label: str, curves: pd.DataFrame, colours: ScalarMappable
     axes.yaxis.set_minor_formatter("")
 
 
-def inversion(section: Section) -> Drawn:
+def plot_inversion(section: Section) -> Drawn:
     """Draw the reconstruction error by iteration and step size, in a panel for each group."""
     caption = "Newton's iteration by step size; a curve ends once every row is under 1e-4 (dotted)."
     studies = defaultdict(list)

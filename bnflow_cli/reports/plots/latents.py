@@ -31,7 +31,7 @@ def _heat_map(axes: Axes, table: pd.DataFrame, colours: str, low: float, high: f
     return image
 
 
-def activity(section: Section) -> Drawn:
+def plot_activity(section: Section) -> Drawn:
     """Draw each latent's activity in each group."""
     means = {}
     for label, runs in runs_with(section.groups, "latents.csv")[: 2 * MOST_LINES]:
@@ -46,7 +46,7 @@ def activity(section: Section) -> Drawn:
     yield "activity", "Each latent's activity, as a mean over seeds. Red is inactive: 0.01 or less.", figure
 
 
-def information(section: Section) -> Drawn:
+def plot_information(section: Section) -> Drawn:
     """Draw the mutual information between sets of nodes, in a figure for each group."""
     for label, runs in runs_with(section.groups, "information.csv")[:MOST_PANELS]:
         table = stored_table(runs[0], "information.csv", "mi")

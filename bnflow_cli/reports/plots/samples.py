@@ -104,7 +104,7 @@ def _draw_edge(panels: np.ndarray, x: Scale, y: Scale, rows: pd.DataFrame, sampl
     x.name_levels(panels[-1].xaxis)
 
 
-def samples(section: Section) -> Drawn:
+def plot_samples(section: Section) -> Drawn:
     """Draw the test rows against each leading model's samples, with a column of panels for each edge."""
     leaders = _leading_samples(section)
     if not leaders:
