@@ -128,8 +128,8 @@ def test_a_damaged_run_is_named_and_the_others_are_reported(finished, caplog, fi
 
 
 def test_a_newer_format_is_refused(finished):
-    (finished / "run.json").write_text(json.dumps({"format": store.FORMAT + 1}))
-    with pytest.raises(InputError, match=rf"has format {store.FORMAT + 1}.*Upgrade"):
+    (finished / "run.json").write_text(json.dumps({"format": store.FORMAT_VERSION + 1}))
+    with pytest.raises(InputError, match=rf"has format {store.FORMAT_VERSION + 1}.*Upgrade"):
         bnflow_cli.sample(finished)
 
 
