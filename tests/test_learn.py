@@ -34,7 +34,7 @@ TRUTH = "m -> c; z -> a; z -> m"
 
 @pytest.fixture(autouse=True)
 def short(monkeypatch):
-    monkeypatch.setattr(search, "ROUNDS", ((200, 0.025), (100, 0.02)))
+    monkeypatch.setattr(search, "SEARCH_ROUNDS", ((200, 0.025), (100, 0.02)))
     monkeypatch.setattr(poster, "WARM_UP_UPDATES", 100)
     monkeypatch.setattr(poster, "STAGE_UPDATES", 25)
     monkeypatch.setattr(poster, "PRUNING_UPDATES", 300)
@@ -44,7 +44,7 @@ def short(monkeypatch):
 @pytest.fixture
 def hasty(monkeypatch):
     """Too short to learn much, so the graph hangs on every random number."""
-    monkeypatch.setattr(search, "ROUNDS", ((15, 0.025), (5, 0.02)))
+    monkeypatch.setattr(search, "SEARCH_ROUNDS", ((15, 0.025), (5, 0.02)))
     monkeypatch.setattr(poster, "WARM_UP_UPDATES", 5)
     monkeypatch.setattr(poster, "MOST_STAGES", 1)
     monkeypatch.setattr(poster, "PRUNING_UPDATES", 10)
