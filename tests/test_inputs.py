@@ -60,7 +60,7 @@ def test_what_is_no_graph_is_refused(graph, message):
         as_spec(graph)
 
 
-@pytest.mark.parametrize("dropped", ["3,1", "3 -> 1", ["3:1"], [(3, 1)], [["3", "1"]]])
+@pytest.mark.parametrize("dropped", ["3,1", "3 -> 1", ["3:1"], [(3, 1)], [["3", "1"]], np.array([[3, 1]])])
 @pytest.mark.parametrize("form", [list, nx.DiGraph])
 def test_an_edge_to_drop_is_a_text_or_a_pair(form, dropped):
     assert as_spec(form([*PAIRS, (3, 1)]), drop_edges=dropped) == as_spec(PAIRS)

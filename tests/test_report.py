@@ -89,7 +89,7 @@ def test_runs_that_do_not_compare_are_neither_pooled_nor_ranked(fake, other):
 def test_a_pivot_keeps_other_test_rows_off_the_line(fake):
     fake([1.0])
     fake([5.0], metrics={"test_id": "x"}, structure="full")
-    table = bnflow_cli.report(pivot="structure", columns="test_id,true,full")
+    table = bnflow_cli.report(pivot="structure", columns=pd.Index(["test_id", "true,full"]))
     assert table["test_id"].nunique() == 2 and table[["true", "full"]].isna().sum(axis=1).tolist() == [1, 1]
 
 

@@ -118,7 +118,7 @@ def learn(
         >>> bn.learn(rows, forbid="*,age").loc[0, "edge_list"]
         'dose -> pain'
     """
-    if drop_edges and start is None:
+    if start is None and as_list(drop_edges):  # type: ignore[arg-type]
         raise InputError(
             f"{spell('drop_edges')} applies to the graph of {spell('start')}. "
             f"To rule an edge out, use {spell('forbid')}."
@@ -135,7 +135,7 @@ def learn(
     table = replace(Table.for_spec(data, first, rename), skip_empty=True)
     spec, ids = spec_of_columns(table, first, as_list(ignore), types or {})
     names = spec.dag.nodes
-    forbidden = [forbid] if isinstance(forbid, str) else list(forbid)
+    forbidden: list[str | Edge] = as_list(forbid)  # type: ignore[arg-type, assignment]
     for name in ids:
         forbidden += [(name, WILDCARD), (WILDCARD, name)]
     prior = prior_edges(names, required, forbidden, first.dag.edges)

@@ -61,16 +61,18 @@ def report(
           graph     model  seeds  failed
         0  tree  gaussian      2       0
     """
+    pivot = _names(pivot)
+    columns = _names(columns)
     if value and not pivot:
         option = spell("pivot")
         raise InputError(f"{spell('value')} says which figure {option} lays out, and there is no {option}.")
     check_outputs(html, plots, plot_format)
     summary = summarise(as_runs(runs, results), _names(by), as_list(where), _names(sort), _names(within))
-    table = pivoted(summary, _names(pivot), value, as_text) if pivot and len(summary.groups) else summary.table()
-    for name in _names(columns):
+    table = pivoted(summary, pivot, value, as_text) if pivot and len(summary.groups) else summary.table()
+    for name in columns:
         if name not in table:
             hint = did_you_mean(name, table.columns)
             raise InputError(f"{spell('columns', name)}: the report has no such column.{hint}")
     if html is not None or plots is not None:
         write_outputs(summary, html, plots, plot_format)
-    return table.filter([*_names(columns), "failed"]) if columns else table
+    return table.filter([*columns, "failed"]) if columns else table

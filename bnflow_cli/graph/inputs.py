@@ -11,7 +11,7 @@ from bnflow_cli.graph.dag import Edge
 from bnflow_cli.graph.edges import as_pair
 from bnflow_cli.graph.formats.sketch import Sketch, check_distinct
 from bnflow_cli.graph.spec import Spec, load_spec, spec_from_dict
-from bnflow_cli.options import spell
+from bnflow_cli.options import as_list, spell
 
 if TYPE_CHECKING:
     from networkx import DiGraph
@@ -31,7 +31,7 @@ def as_spec(graph: Graph, adjacency: str | None = None, drop_edges: str | Iterab
     >>> as_spec([("rain", "crop"), ("crop", "price")]).dag.order
     ('rain', 'crop', 'price')
     """
-    dropped = [drop_edges] if isinstance(drop_edges, str) else list(drop_edges or ())
+    dropped = as_list(drop_edges)  # type: ignore[arg-type]
     if isinstance(graph, Spec):
         if dropped:
             raise InputError(f"{spell('drop_edges')} applies to a graph as it is read, not to a Spec.")
