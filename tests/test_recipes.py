@@ -16,14 +16,15 @@ import pytest
 import bnflow_cli
 from bnflow_cli import InputError
 from bnflow_cli.cli.flags import as_flag
+from bnflow_cli.graph.spec import builtin_names
 from bnflow_cli.models.registry import MODELS
 from bnflow_cli.options import as_keyword
 from bnflow_cli.sweeps.plan import cell_settings, plan
-from bnflow_cli.sweeps.recipe import RECIPE_FOLDER, Recipe, builtin_recipes
+from bnflow_cli.sweeps.recipe import RECIPE_FOLDER, Recipe
 
 BNFLOW = Path(sys.executable).with_name("bnflow")
 SMALL = "graph: tree\nmodel: grf\nblocks: 2\nepochs: 2\ntrain-size: 300\n"
-PAPERS = [name for name in builtin_recipes() if name.startswith(("table", "figure", "poster"))]
+PAPERS = [name for name in builtin_names(RECIPE_FOLDER) if name.startswith(("table", "figure", "poster"))]
 FIGURES = ["seed", "status", "val_loss", "nll", "excess", "selected"]
 # `stall` waits in its second run until it is killed. `crash` kills its process.
 PLUGIN = """
@@ -79,7 +80,7 @@ def test_both_papers_have_their_recipes():
     assert wanted <= set(listed["name"])
 
 
-@pytest.mark.parametrize("name", builtin_recipes())
+@pytest.mark.parametrize("name", builtin_names(RECIPE_FOLDER))
 def test_a_built_in_recipe_is_valid(name, tmp_path, monkeypatch):
     assert (RECIPE_FOLDER / f"{name}.yaml").read_text().startswith(f"# bnflow run {name} ")
     monkeypatch.chdir(tmp_path)

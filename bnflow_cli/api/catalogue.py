@@ -4,7 +4,7 @@ import pandas as pd
 
 from bnflow_cli.graph.spec import BUILTIN_FOLDER, builtin_names, load_spec
 from bnflow_cli.models.registry import all_models
-from bnflow_cli.sweeps.recipe import RECIPE_FOLDER, Recipe, builtin_recipes
+from bnflow_cli.sweeps.recipe import RECIPE_FOLDER, Recipe
 
 
 def catalogue() -> pd.DataFrame:
@@ -26,6 +26,6 @@ def catalogue() -> pd.DataFrame:
         data = "with data" if spec.data else "needs your data"
         summary = f"{spec.dag.size_text()}; {'simulates its data' if spec.complete else data}"
         rows.append({"kind": "graph", "name": name, "summary": summary})
-    for name in builtin_recipes():
+    for name in builtin_names(RECIPE_FOLDER):
         rows.append({"kind": "recipe", "name": name, "summary": Recipe.load(RECIPE_FOLDER / f"{name}.yaml").about})
     return pd.DataFrame(rows)

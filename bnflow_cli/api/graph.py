@@ -1,10 +1,8 @@
 """`describe`, `compare` and `simulate`, which look at a graph without training anything."""
 
 import logging
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
@@ -14,18 +12,14 @@ from bnflow_cli.errors import InputError
 from bnflow_cli.files import PathLike
 from bnflow_cli.graph import compare as comparing
 from bnflow_cli.graph.dag import Cycle, Edge
-from bnflow_cli.graph.inputs import Graph, as_spec
+from bnflow_cli.graph.inputs import Graph, as_spec, graph_files
 from bnflow_cli.graph.inverse import faithful_inverse
-from bnflow_cli.graph.spec import Spec, find_graph
+from bnflow_cli.graph.spec import Spec
 from bnflow_cli.graph.variants import with_structure
 from bnflow_cli.graph.writing import write_graph
 from bnflow_cli.options import check_number, check_seed, spell
 
 MOST_SIMULATED_CELLS = 500_000_000
-
-
-def _files(*graphs: Graph) -> list[Path]:
-    return [find_graph(os.fspath(graph)) for graph in graphs if isinstance(graph, str | os.PathLike)]
 
 
 def _variant(spec: Spec, structure: str, inverse: bool, seed: int) -> Spec:
@@ -69,7 +63,7 @@ def describe(
     spec = _variant(as_spec(graph, adjacency, drop_edges), structure, inverse, seed)
     dag = spec.dag
     if out is not None:
-        write_graph(spec, out, _files(graph))
+        write_graph(spec, out, graph_files(graph))
     logging.getLogger("bnflow").info("%s: %s.", spec.name, dag.size_text())
     return pd.DataFrame(
         [(node, node in dag.latent, spec.types.get(node), ", ".join(dag.parents[node])) for node in dag.order],
@@ -117,7 +111,7 @@ def compare(
     spec = _variant(as_spec(graph, adjacency, drop_edges), structure, inverse, seed)
     comparison = comparing.compare(spec.dag, true.dag, rename)
     if out is not None:
-        write_graph(spec, out, _files(graph, truth), comparison)
+        write_graph(spec, out, graph_files(graph, truth), comparison)
     wrong = {
         f"{kind}_edges": "; ".join(map(" -> ".join, getattr(comparison, kind))) or None
         for kind in ("missing", "extra", "reversed")

@@ -20,8 +20,8 @@ from bnflow_cli.errors import InputError, located
 from bnflow_cli.files import PathLike
 from bnflow_cli.graph.dag import Dag, Edge
 from bnflow_cli.graph.edges import SIGNS, WILDCARD
-from bnflow_cli.graph.inputs import Graph, as_spec
-from bnflow_cli.graph.spec import Spec, find_graph
+from bnflow_cli.graph.inputs import Graph, as_spec, graph_files
+from bnflow_cli.graph.spec import Spec
 from bnflow_cli.graph.writing import DRAWINGS, check_out, write_graph
 from bnflow_cli.options import Names, as_list, check_seed, spell
 from bnflow_cli.ranges import Numbers
@@ -49,8 +49,7 @@ def _required(require: Graph | Iterable[Graph | Edge], adjacency: str | None) ->
 
 def _check_out(out: PathLike, tables: Iterable[Source | None], graphs: Iterable[Graph | None]) -> None:
     paths = [Table.of(table).path for table in tables if table is not None]
-    paths += [find_graph(os.fspath(graph)) for graph in graphs if isinstance(graph, str | os.PathLike)]
-    check_out(out, filter(None, paths))
+    check_out(out, [*filter(None, paths), *graph_files(*graphs)])
     if Path(out).suffix.lower() in DRAWINGS:
         raise InputError(
             f"{spell('out', str(out))}: a drawing would not keep the graph. Write .yaml, and draw it with bnflow graph."

@@ -3,10 +3,9 @@
 import numpy as np
 
 from bnflow_cli.errors import InputError, located
+from bnflow_cli.graph.schema import MAX_NODES
 from bnflow_cli.graph.spec import Spec, spec_from_dict
 from bnflow_cli.options import spell
-
-MOST_NODES = 5_000
 
 
 def random_network(size: str, seed: int) -> Spec:
@@ -16,8 +15,8 @@ def random_network(size: str, seed: int) -> Spec:
     """
     with located(spell("random", size)):
         nodes, _, edges = (int(part) if part.isdecimal() else -1 for part in size.partition(":"))
-        if not (3 <= nodes <= MOST_NODES and 0 <= edges <= nodes * (nodes - 1) // 2):
-            raise InputError(f"expected NODES:EDGES, as in 44:66, with 3 to {MOST_NODES:,} nodes.")
+        if not (3 <= nodes <= MAX_NODES and 0 <= edges <= nodes * (nodes - 1) // 2):
+            raise InputError(f"expected NODES:EDGES, as in 44:66, with 3 to {MAX_NODES:,} nodes.")
         random = np.random.default_rng(seed)
         names = [f"x{number:04}" for number in random.permutation(nodes)]
         heads, tails = np.tril_indices(nodes, -1)

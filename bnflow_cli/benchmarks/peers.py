@@ -16,6 +16,7 @@ from bnflow_cli.kernels.roots import Iteration
 from bnflow_cli.models.entry import Options
 from bnflow_cli.models.families.sccnf import TIGHT_TOLERANCE
 from bnflow_cli.models.flow import Flow
+from bnflow_cli.models.layers import count_parameters
 from bnflow_cli.models.wiring import Wiring
 
 LIBRARIES = ("zuko", "causalflows", "strnn")
@@ -148,7 +149,7 @@ def unmasked_parameters(model: nn.Module) -> int:
     """Count the parameters that no mask holds at zero."""
     masks = (getattr(module, "mask", None) for module in model.modules())
     masked = sum(int((mask == 0).sum()) for mask in masks if isinstance(mask, Tensor))
-    return sum(parameter.numel() for parameter in model.parameters()) - masked
+    return count_parameters(model) - masked
 
 
 def _matched(build: Callable[[list[int]], Peer], depth: int, narrowest: int, wanted: int) -> Peer:

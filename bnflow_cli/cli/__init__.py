@@ -69,7 +69,7 @@ class _MessageFormatter(logging.Formatter):
 
 
 def _usage_message(error: typer.TyperException) -> str:
-    message = error.format_message().replace("Value error, ", "")
+    message = error.format_message()
     if not message.endswith((".", "?")):
         message += "."
     context = getattr(error, "ctx", None)

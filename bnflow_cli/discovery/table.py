@@ -18,9 +18,9 @@ from bnflow_cli.data.reading.sources import Table, open_columnar
 from bnflow_cli.data.splits import Splits
 from bnflow_cli.data.tables import is_text, read_table
 from bnflow_cli.discovery.methods import MOST_COLUMNS
-from bnflow_cli.errors import InputError, did_you_mean, listed
+from bnflow_cli.errors import InputError, listed, located
 from bnflow_cli.graph.dag import Dag
-from bnflow_cli.graph.edges import WILDCARD
+from bnflow_cli.graph.edges import WILDCARD, column_named
 from bnflow_cli.graph.spec import Spec
 from bnflow_cli.options import spell
 from bnflow_cli.text import fold, unguarded
@@ -70,10 +70,8 @@ def spec_of_columns(
 
 
 def _column_named(name: str, names: Collection[str], option: str) -> str:
-    alike = [name] if name in names else [other for other in names if fold(other) == fold(name)]
-    if len(alike) != 1:
-        raise InputError(f"{spell(option)}: {name!r} is not among the columns in use.{did_you_mean(name, names)}")
-    return alike[0]
+    with located(spell(option)):
+        return column_named(name, names)
 
 
 def header_names(table: Table, nodes: Sequence[str]) -> list[str]:

@@ -59,9 +59,14 @@ def _columns_named(name: str, columns: Collection[str]) -> Collection[str]:
     if name in columns:
         return [name]
     name = name.strip()
-    if name == WILDCARD and WILDCARD not in columns:
-        return columns
+    return columns if name == WILDCARD and WILDCARD not in columns else [column_named(name, columns)]
+
+
+def column_named(name: str, columns: Collection[str]) -> str:
+    """Return the column of this name or, failing that, the only one that is spelt alike."""
+    if name in columns:
+        return name
     alike = [column for column in columns if fold(column) == fold(name)]
     if len(alike) != 1:
         raise InputError(f"{name!r} is not among the columns in use.{did_you_mean(name, columns)}")
-    return alike
+    return alike[0]

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Hashable, Iterable, Mapping, Set
+from pathlib import Path
 from typing import TYPE_CHECKING, Union
 
 from bnflow_cli.errors import InputError
@@ -10,7 +11,7 @@ from bnflow_cli.files import PathLike
 from bnflow_cli.graph.dag import Edge
 from bnflow_cli.graph.edges import as_pair
 from bnflow_cli.graph.formats.sketch import Sketch, check_distinct
-from bnflow_cli.graph.spec import Spec, load_spec, spec_from_dict
+from bnflow_cli.graph.spec import Spec, find_file, load_spec, spec_from_dict
 from bnflow_cli.options import as_list, spell
 
 if TYPE_CHECKING:
@@ -39,6 +40,11 @@ def as_spec(graph: Graph, adjacency: str | None = None, drop_edges: str | Iterab
     if isinstance(graph, str | os.PathLike):
         return load_spec(graph, adjacency, dropped)
     return spec_from_dict(_document(graph), drop_edges=dropped)
+
+
+def graph_files(*graphs: Graph | None) -> list[Path]:
+    """Return the file of each graph that was given as a path or a built-in name."""
+    return [find_file(graph) for graph in graphs if isinstance(graph, str | os.PathLike)]
 
 
 def _document(graph: object) -> Mapping[str, object]:

@@ -1,6 +1,7 @@
 """The graph spec: a graph, its column types and, where known, its true distributions."""
 
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -81,9 +82,10 @@ class Spec:
         )
 
 
-def builtin_names() -> tuple[str, ...]:
-    """Return the names of the graphs that come with the package."""
-    return tuple(sorted(path.stem for path in BUILTIN_FOLDER.glob("*.yaml")))
+def builtin_names(folder: Path = BUILTIN_FOLDER) -> list[str]:
+    """Return the names of the graphs or recipes that come with the package, with table2 before table10."""
+    names = (path.stem for path in folder.glob("*.yaml"))
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(3), name))
 
 
 def load_spec(source: PathLike, adjacency: str | None = None, drop_edges: Sequence[str | Edge] = ()) -> Spec:
@@ -91,7 +93,7 @@ def load_spec(source: PathLike, adjacency: str | None = None, drop_edges: Sequen
 
     `adjacency` gives a matrix's direction. Each of `drop_edges` is a pair, or a text such as `PARENT,CHILD`.
     """
-    path = find_graph(os.fspath(source))
+    path = find_file(source)
     text = read_text(path)
     with located(path):
         foreign = foreign_document(text, path.suffix.lower(), adjacency)
@@ -101,18 +103,20 @@ def load_spec(source: PathLike, adjacency: str | None = None, drop_edges: Sequen
     return replace(spec, data=(path.parent / spec.data).resolve()) if spec.data else spec
 
 
-def find_graph(given: str) -> Path:
-    """Return the file that a path or a built-in graph's name stands for."""
+def find_file(given: PathLike, folder: Path = BUILTIN_FOLDER, what: str = "graph") -> Path:
+    """Return the file that a path stands for, or the name of a built-in graph or recipe in `folder`."""
     path = Path(given)
     # Not Path.is_file: that is false for a pipe, and raises on a name that is too long.
     is_file_here = os.access(given, os.F_OK) and not path.is_dir()
-    if is_file_here or path.name != given:
+    if is_file_here or path.name != os.fspath(given):
         return path
-    name = given.removesuffix(".yaml").removesuffix(".yml")
-    if name not in builtin_names():
-        hint = did_you_mean(name, [*builtin_names(), *(file.name for file in Path().glob("*.yaml"))])
-        raise InputError(f"{given}: no such file, and no built-in graph of that name.{hint}")
-    return BUILTIN_FOLDER / f"{name}.yaml"
+
+    name = path.name.removesuffix(".yaml").removesuffix(".yml")
+    if name not in builtin_names(folder):
+        known = [*builtin_names(folder), *(file.name for file in Path().glob("*.yaml"))]
+        hint = did_you_mean(name, known) or " See 'bnflow list'."
+        raise InputError(f"{given}: no such file, and no built-in {what} of that name.{hint}")
+    return folder / f"{name}.yaml"
 
 
 def spec_from_dict(document: object, name: str = "graph", drop_edges: Sequence[str | Edge] = ()) -> Spec:

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bnflow_cli.models.entry import BUDGETS
 from bnflow_cli.reports.groups import COMPARABLE, distinguishing, numbered
+from bnflow_cli.reports.papers import BUDGET_NAMES
 from bnflow_cli.reports.reading import loss_name
 from bnflow_cli.reports.summary import ALWAYS_SHOWN, Summary
 from bnflow_cli.text import printable
-
-_BUDGET_NAMES = {size: name for name, size in BUDGETS.items()}
 
 
 def _words(group: pd.Series, names: Sequence[str]) -> str:
@@ -20,8 +18,8 @@ def _words(group: pd.Series, names: Sequence[str]) -> str:
         value = group["_settings"].get(name)
         if value is None or (name, value) == ("structure", "true"):
             continue
-        if name == "budget" and value in _BUDGET_NAMES:
-            words.append(_BUDGET_NAMES[value])
+        if name == "budget" and value in BUDGET_NAMES:
+            words.append(BUDGET_NAMES[value])
         elif name in ALWAYS_SHOWN:
             words.append(value)
         else:

@@ -1,7 +1,6 @@
 """A recipe: a YAML file of grids over `train`'s options. docs/recipes.md gives the format."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import NamedTuple
 from bnflow_cli.errors import InputError, did_you_mean, located
 from bnflow_cli.files import PathLike
 from bnflow_cli.graph.document import parse_document, read_text
-from bnflow_cli.graph.spec import BUILTIN_FOLDER
+from bnflow_cli.graph.spec import BUILTIN_FOLDER, find_file
 from bnflow_cli.models.registry import find_model
 from bnflow_cli.options import spell
 from bnflow_cli.sweeps.grid import Cell, Grid
@@ -24,12 +23,6 @@ class Part(NamedTuple):
 
     options: dict[str, object]
     per_model: dict[str, dict[str, object]]
-
-
-def builtin_recipes() -> list[str]:
-    """Return the names of the built-in recipes, with table2 before table10."""
-    names = (path.stem for path in RECIPE_FOLDER.glob("*.yaml"))
-    return sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(3), name))
 
 
 def _beside(folder: Path, name: str, key: str) -> str:
@@ -70,15 +63,8 @@ class Recipe:
     def load(cls, given: PathLike) -> "Recipe":
         """Read a file. A bare name that is no file here is a built-in recipe, with its tables in the current folder."""
         label = os.fspath(given)
-        path = Path(given)
-        folder: Path | None = path.parent
-        if path.name == label and (not os.access(path, os.F_OK) or path.is_dir()):
-            name = label.removesuffix(".yaml")
-            if name not in builtin_recipes():
-                hint = did_you_mean(name, builtin_recipes()) or " See 'bnflow list'."
-                raise InputError(f"{label}: no such file, and no built-in recipe of that name.{hint}")
-            path = RECIPE_FOLDER / f"{name}.yaml"
-            folder = None
+        path = find_file(given, RECIPE_FOLDER, "recipe")
+        folder = path.parent if path == Path(given) else None
         document = parse_document(read_text(path), path)
         with located(label):
             shared = _read_options(document, "a recipe", folder)

@@ -2,9 +2,8 @@
 
 import re
 
-from bnflow_cli.errors import InputError
 from bnflow_cli.graph.formats import causal, dot, networks, tabular
-from bnflow_cli.options import spell
+from bnflow_cli.options import check_choice, spell
 
 _COMMENTS = r"(?:\s|(?:#|//)[^\n]*+|/\*.*?\*/)*+"
 # How each format begins. Many of them are saved as .txt, so the suffix would not tell.
@@ -20,8 +19,8 @@ _OPENINGS = {
 
 def foreign_document(text: str, suffix: str, adjacency: str | None) -> dict[str, object] | None:
     """Return the keys that a spec of this graph would have, or None if the text is to be read as a spec."""
-    if adjacency not in (None, *tabular.DIRECTIONS):
-        raise InputError(f"{spell('adjacency')}: expected {' or '.join(tabular.DIRECTIONS)}, not {adjacency!r}.")
+    if adjacency is not None:
+        check_choice(spell("adjacency"), adjacency, tabular.DIRECTIONS)
     if suffix in (".yaml", ".yml", ".json"):
         return None
     for opening, read in _OPENINGS.items():

@@ -27,13 +27,13 @@ MOST_NAMED_LEVELS = 8
 class Scale:
     """A column as places on an axis: a category goes by its level's number, and a skewed column by its log."""
 
-    def __init__(self, name: str, levels: Sequence[str | float], rows: pd.DataFrame) -> None:
+    def __init__(self, name: str, columns: Columns, rows: pd.DataFrame) -> None:
         self.name = name
-        self.levels = levels
-        self.logged = not levels and rows[name].min() > 0 and rows[name].max() > 30 * rows[name].median()
+        self.levels = columns.by_name[name].levels
+        self.logged = not self.levels and rows[name].min() > 0 and rows[name].max() > 30 * rows[name].median()
         self.title = f"log10 {shortened(name)}" if self.logged else shortened(name)
-        if levels:
-            self.limits = -0.5, len(levels) - 0.5
+        if self.levels:
+            self.limits = -0.5, len(self.levels) - 0.5
         else:
             low, high = np.quantile(self.places(rows), [0.002, 0.998])
             margin = 0.15 * (high - low) or 1
@@ -113,12 +113,11 @@ def plot_samples(section: Section) -> Drawn:
     with run.reading("test_rows.safetensors") as path, np.errstate(all="ignore"):
         columns = Columns.from_dict(run.record)
         rows = columns.decode(safetensors.numpy.load_file(path)["rows"])
-    levels = {column.name: column.levels for column in columns.columns}
     pairs = _pairs(run, columns.names)
     figure = new_figure(2.1 * len(pairs), 1.9 * (len(labels) + 1))
     grid = figure.subplots(len(labels) + 1, len(pairs), squeeze=False, sharex="col")
     for panels, (parent, child) in zip(grid.T, pairs, strict=True):
-        _draw_edge(panels, Scale(child, levels[child], rows), Scale(parent, levels[parent], rows), rows, sampled)
+        _draw_edge(panels, Scale(child, columns, rows), Scale(parent, columns, rows), rows, sampled)
     for number, label in enumerate(labels):
         grid[number + 1, 0].set_title(label, loc="left", color=f"C{number}")
     yield "samples", "Test rows (grey) against samples from the best setting of each leading model.", figure
