@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -38,14 +38,19 @@ def _draft(parent: Path, files: Mapping[str, bytes]) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Write files to a folder. A new folder appears by one rename; in an old one, the other files stay."""
+def write_files(folder: Path, files: Mapping[str, bytes], outdated: Iterable[str] = ()) -> None:
+    """Write files to a folder, in their order. A new folder appears by one rename.
+
+    In an old one the other files stay, but for those in `outdated`. They go once the new ones are safely on disk.
+    """
     try:
         with _draft(folder if folder.is_dir() else folder.parent, files) as draft:
             if draft.parent != folder:
                 with suppress(OSError):  # another process has just made the folder
                     draft.rename(folder)
                     return
+            for name in outdated:
+                (folder / name).unlink(missing_ok=True)
             for name in files:
                 (draft / name).replace(folder / name)
     except OSError as error:

@@ -28,7 +28,7 @@ from bnflow_cli.studies.latents import activity
 from bnflow_cli.training.capabilities import with_posterior
 from bnflow_cli.training.dataset import Dataset
 from bnflow_cli.training.loop import Epoch, History, Trainer, mean_loss
-from bnflow_cli.training.schedules import Cosine, Plateau, Schedule, usual_epochs
+from bnflow_cli.training.schedules import Cosine, Plateau, Schedule, shortest_cosine, usual_epochs
 from bnflow_cli.training.tasks import build_objective, task_of
 
 KEPT_TEST_ROWS = 5_000
@@ -132,18 +132,16 @@ def _train(network: Network, data: Dataset, history: History, generator: Generat
 
 
 def _train_again(network: Network, trainer: Trainer, rows: Batch) -> None:
-    """Train from the start on all rows, for as long as the validation rows showed to be best.
-
-    A cosine's mean rate is half its first, so this one's rates add up to those that led to the best weights.
-    """
+    """Train from the start on all rows, with as much learning for each row as the validation rows showed to be best."""
     settings = network.settings
     history = trainer.history
-    rates = sum(epoch.lr for epoch in history.epochs[: history.best_epoch + 1])
-    epochs = min(len(history.epochs), math.ceil(2 * rates / settings.lr))
+    ramp = trainer.schedule.ramp
+    wanted = sum(history.mean_rates[: history.best_epoch + 1])
+    updates = math.ceil(len(rows) / settings.batch_size)
     with seeded(settings.seed):
         objective, _ = build_objective(settings, network.spec, network.structure, network.columns)
     network.objective = trainer.model = objective.to(network.objective.device)
-    trainer.schedule = Cosine(settings.lr, max(1, epochs), ramp=trainer.schedule.ramp)
+    trainer.schedule = shortest_cosine(settings.lr, ramp, updates, wanted, len(history.epochs))
     trainer.run(rows, None)
 
 

@@ -22,7 +22,7 @@ from bnflow_cli.graph.spec import Spec, dump_spec, load_spec
 from bnflow_cli.models.devices import find_device
 from bnflow_cli.models.entry import Options
 from bnflow_cli.models.randomness import new_generator, seeded
-from bnflow_cli.options import Names, as_list, check_number, check_seed, spell
+from bnflow_cli.options import Names, as_names, check_number, check_seed, spell
 from bnflow_cli.store.identity import HASHES, record_files
 from bnflow_cli.store.metrics import Metrics, read_metrics
 from bnflow_cli.store.runs import Files, Run
@@ -80,7 +80,7 @@ class Network:
 
     def read(self, data: Source, keep: Names = ()) -> Iterator[pd.DataFrame]:
         """Read the model's columns, and those in `keep`, from a table, a bounded number of rows at a time."""
-        return read_chunks(Table.for_spec(data, self.spec), self.columns.names, as_list(keep), self.columns.text)
+        return read_chunks(Table.for_spec(data, self.spec), self.columns.names, as_names(keep), self.columns.text)
 
     def log_prob(self, data: Source) -> pd.Series:
         """Return each row's log-density, in nats and the data's own units.

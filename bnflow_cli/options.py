@@ -7,6 +7,7 @@ from typing import TypeVar
 from bnflow_cli.errors import InputError, did_you_mean
 
 Number = TypeVar("Number", int, float)
+Item = TypeVar("Item")
 Names = str | Iterable[str]
 
 
@@ -57,8 +58,13 @@ def parse_pair(label: str, text: str, at_first: bool = False) -> tuple[str, str]
     return name, value
 
 
-def as_list(names: Names | None) -> list[str]:
+def as_list(names: str | Iterable[Item] | None) -> list[str | Item]:
     """Return one name, several or none as a list."""
     if names is None:
         return []
-    return [names] if isinstance(names, str) else list(names)
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def as_names(given: Names | None) -> list[str]:
+    """Return the names of some columns or nodes as texts, though pandas and networkx allow numbers too."""
+    return [str(name) for name in as_list(given)]

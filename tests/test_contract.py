@@ -21,6 +21,7 @@ from bnflow_cli.models.registry import all_models
 from bnflow_cli.models.wiring import Wiring
 from bnflow_cli.training.dataset import prepare
 from bnflow_cli.training.settings import make_settings
+from bnflow_cli.training.slopes import SlopeCache
 from bnflow_cli.training.tasks import build_objective
 from bnflow_cli.training.update import Update
 from conftest import random_wiring
@@ -222,7 +223,7 @@ def gradient(objective, batch, way="gradient"):
 def fastest_way(case, device):
     """Asking a plugin for a pullback that it lacks draws noise, so that the two ways would see different draws."""
     objective, batch = make_objective(*case, device)
-    return "autograd_gradient" if objective.direct_gradient(batch) is None else "gradient"
+    return "autograd_gradient" if objective.direct_gradient(batch, None, SlopeCache()) is None else "gradient"
 
 
 def assert_same_gradient(actual, expected, tolerance=1e-4):
@@ -266,26 +267,42 @@ def test_the_fast_gradient_is_that_of_the_loss_as_it_is_written(objective_case, 
     assert_same_gradient(gradient(objective, batch), [-3 * part for part in plain])
 
 
-@pytest.mark.parametrize("reshape", [lambda loss: 2 * loss + 1, torch.square], ids=["linear", "squared"])
+RESHAPED = {
+    "linear": lambda loss: 2 * loss + 1,
+    "squared": torch.square,
+    "clamped": lambda loss: loss.clamp(max=loss.detach().median()),
+    "reweighted": lambda loss: loss * loss.detach().abs().sqrt(),
+}
+
+
+@pytest.mark.parametrize("reshape", RESHAPED.values(), ids=RESHAPED)
 def test_later_batches_have_autograds_gradient_too(objective_case, reshape, device):
     """The slopes of a linear loss are kept from batch to batch, and those of any other must not be."""
     found = []
     for way in (fastest_way(objective_case, device), "autograd_gradient"):
         objective, batch = make_objective(*objective_case, device)
         objective.loss = lambda terms, weights, loss=objective.loss: reshape(loss(terms, weights))
-        results = [gradient(objective, batch[first : first + 40], way) for first in (3, 43)]
+        find = getattr(Update(objective, generator=torch.Generator(device).manual_seed(0)), way)
+        results = [find(batch[3:43]), find(batch[43:83])]
         objective.end_warmup()
-        results += [gradient(objective, rows, way) for rows in (batch[3:43], batch[43:83], with_weights(batch[83:123]))]
+        results += [find(batch[3:43]), find(batch[43:83]), find(with_weights(batch[83:123]))]
         found.append(results)
     for pair in zip(*found, strict=True):
         assert_same_gradient(*pair)
+
+
+def test_a_loss_is_not_taken_for_linear_because_the_first_batch_misses_its_bend():
+    cache = SlopeCache()
+    for values, slopes in (([1.0, 2.0], [1, 1]), ([1.0, 60.0], [1, 0])):
+        _, (found,) = cache.differentiate(lambda terms: terms[0].clamp(max=50).sum(), [torch.tensor(values)])
+        assert found.tolist() == slopes
 
 
 def test_built_in_models_take_the_fast_way_and_heed_the_weights(objective_case):
     entry, _, changes = objective_case
     objective, batch = make_objective(*objective_case, "cpu")
     if entry.built_in:
-        assert (objective.direct_gradient(batch) is None) == bool(changes.get("dreg"))
+        assert (objective.direct_gradient(batch, None, SlopeCache()) is None) == bool(changes.get("dreg"))
     _, plain = gradient(*make_objective(*objective_case, "cpu"))
     _, weighted = gradient(make_objective(*objective_case, "cpu")[0], with_weights(batch))
     assert (plain - weighted).norm() > 0.01 * plain.norm()

@@ -2,19 +2,25 @@
 
 import ast
 import inspect
+import io
 import json
 import operator
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import bnflow_cli as bn
 from bnflow_cli.data.kinds import KINDS
+from bnflow_cli.models.flow import Flow
+from bnflow_cli.models.registry import MODELS
 from bnflow_cli.options import as_keyword
 
 TRUTH = {
@@ -168,7 +174,105 @@ def test_an_unknown_type_is_refused_wherever_it_is_stated():
 
 
 def test_kinds_are_tried_from_the_most_particular_to_the_most_general():
-    assert list(KINDS) == ["categorical", "integer", "spiked", "positive", "real"]
+    order = ["categorical", "integer", "spiked", "positive", "real"]
+    assert [kind for kind in KINDS if kind in order] == order and list(KINDS)[-1] == "real"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_keeps_its_support_and_its_stored_form(kind, tmp_path):
+    """Each kind is tried on those of these columns that it accepts, which must be at least one."""
+    draws = np.random.default_rng(0).normal(size=300)
+    candidates = [draws, np.exp(draws), np.rint(draws + 5), draws.clip(0), 1 / (1 + np.exp(-draws))]
+    networks = []
+    for values in candidates:
+        with suppress(bn.InputError):
+            networks.append(bn.fit({"nodes": {"x": {"type": kind}}}, pd.DataFrame({"x": values}), "gaussian"))
+    assert networks
+    for network in networks:
+        assert bn.load(network.save(tmp_path / "run")).columns == network.columns
+        assert np.isfinite(network.log_prob(network.sample(500))).all()
+
+
+def test_pandas_objects_serve_as_names_and_as_evidence(network):
+    row = ROWS.iloc[0]
+    assert network.query(given=row[["age", "dose"]]).equals(network.query(given=row[["age", "dose"]].to_dict()))
+    rows = ROWS.head(3).assign(a=1, b=2)
+    assert {"a", "b"} <= set(network.query(impute=rows, keep=rows.columns[3:]))
+
+
+def test_columns_may_be_named_by_numbers():
+    rows = pd.DataFrame(ROWS.to_numpy()).assign(id=1).rename(columns={"id": 3})
+    numbered = bn.fit([(0, 1), (0, 9), (1, 9)], rows, "gaussian", types={0: "real"}, rename={2: 9})
+    assert numbered.structure.adjustment_set(1, 9) == ("0",) and not numbered.structure.d_separated(0, 9, 1)
+    answer = numbered.query(counterfactual=rows.rename(columns={2: 9}), do={1: 2}, keep=3)
+    assert (answer["1"] == 2).all() and "3" in answer
+
+
+@pytest.mark.parametrize("table", [ROWS.iloc[0], ROWS.to_dict("list")], ids=["Series", "dict"])
+def test_what_is_no_table_is_refused_by_name(network, table):
+    with pytest.raises(bn.InputError, match=f"not this {type(table).__name__}"):
+        network.log_prob(table)
+
+
+def test_a_plugin_flow_needs_only_the_two_documented_methods(monkeypatch):
+    class Shift(Flow):
+        def __init__(self, wiring, options):
+            super().__init__(wiring)
+            self.shift = torch.nn.Parameter(torch.zeros(wiring.size))
+
+        def forward(self, x, context):
+            return x - self.shift, torch.zeros_like(x)
+
+        def inverse(self, y, context):
+            return y + self.shift
+
+    monkeypatch.setitem(MODELS, "shift", bn.Model("shift", "", Shift, "parents"))
+    shifted = bn.fit(EDGES, ROWS, "shift", epochs=1)
+    assert shifted.sample(2000)["age"].mean() == pytest.approx(ROWS["age"].mean(), abs=1)
+    assert bn.invert(shifted)["converged"].tolist() == [100]
+
+
+def test_a_models_graph_can_be_fitted_again_and_on_fewer_rows(network):
+    again = bn.fit(network.structure.do("dose"), ROWS, "gaussian", train_size=50)
+    assert again.structure.edges == (("age", "weight"), ("dose", "weight")) and again.metrics["n_train"] == 50
+
+
+def test_the_second_pass_learns_as_much_as_the_first_despite_a_ramp():
+    network = bn.fit(EDGES, ROWS, "gnf-a", blocks=2, epochs=40)
+    curve = pd.read_csv(io.BytesIO(network.attachments["history.csv"]))
+    first = curve["lr"][: curve["val_loss"].idxmin() + 1].sum()
+    assert curve["lr"][curve["val_loss"].isna()].sum() == pytest.approx(first, rel=0.2)
+
+
+def test_a_save_that_is_interrupted_never_leaves_a_mixture_of_two_models(network, tmp_path, monkeypatch):
+    other = bn.fit(EDGES, ROWS * 100, "gaussian")
+    replace = Path.replace
+    for interrupted in other.files():
+        folder = network.save(tmp_path / interrupted)
+
+        def failing(path, target, interrupted=interrupted):
+            if path.name == interrupted:
+                raise KeyboardInterrupt
+            return replace(path, target)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Path, "replace", failing)
+            other.save(folder)
+        with pytest.raises(bn.InputError, match="damaged"):
+            bn.load(folder)
+
+
+def test_another_programs_run_json_is_not_a_run(network, tmp_path):
+    (tmp_path / "run.json").write_text('{"theirs": 1}')
+    with pytest.raises(bn.InputError, match="other files"):
+        network.save(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["run.json"]
+
+
+def test_a_plugin_is_known_by_its_file_through_a_partial():
+    models = [bn.Model("mine", "", builder, "all") for builder in (json.dumps, partial(json.dumps, indent=1), re.sub)]
+    plain, through_partial, other = (model.source_id() for model in models)
+    assert plain == through_partial != other
 
 
 def test_a_summary_has_the_excess_of_a_spec_with_mixtures():

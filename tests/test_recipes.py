@@ -129,7 +129,7 @@ def test_reproduce_lists_every_shipped_part_that_has_no_result(monkeypatch, caps
 def test_a_part_without_its_table_is_skipped_with_word_of_how_to_supply_it(tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     assert "mehra" not in set(bnflow_cli.run("table2", options={"seed": 0}, dry_run=True)["graph"])
-    assert "--set mehra-grf-small.data=FILE" in caplog.text
+    assert "--set mehra.data=FILE" in caplog.text
     with pytest.raises(InputError, match=r"nothing to run.*power-train\.csv"):
         bnflow_cli.run("poster-uci", dry_run=True)
 
@@ -164,6 +164,17 @@ def test_only_matches_resolved_values_and_set_reaches_a_step():
     changes = {"alpha": "0.5,1", "seed": 0, "lr": "0.01,0.001", "patience": 10}
     (request,) = plan(Recipe.load("table3"), changes, only, False)
     assert request.follow_ups[0].options == {"method": [], "alpha": [0.5, 1.0], "rows": 100}
+
+
+def test_a_word_names_every_part_that_holds_it(recipe, tmp_path, caplog):
+    parts = "  own-a: {data: own.csv}\n  own-b: {data: own.csv}\n  own-b-2: {data: own.csv}\n  town: {}"
+    loaded = Recipe.load(recipe(f"{SMALL}supply: Bring it.\nparts:\n{parts}"))
+    assert [request.cell.part for request in plan(loaded, {}, {}, False)] == ["town"]
+    assert caplog.text.count("Skipped") == 1 and "own.data" in caplog.text
+    bnflow_cli.simulate("tree", 500).to_csv(tmp_path / "mine.csv", index=False)
+    for word, expected in (("own", ["own-a", "own-b", "own-b-2"]), ("b", ["own-b", "own-b-2"]), ("own-b", ["own-b"])):
+        requests = plan(loaded, {"own.data": tmp_path / "mine.csv"}, {"part": word}, False)
+        assert [request.cell.part for request in requests] == expected
 
 
 def test_python_values_stay_values(recipe, tmp_path):

@@ -218,7 +218,7 @@ def test_tempering_ends_on_the_true_density_and_never_touches_validation():
     assert mean_loss(objective, rows) == untempered
     betas = []
     for _ in range(5):
-        objective.train().direct_gradient(rows)
+        Update(objective.train()).gradient(rows)
         betas.append(objective.beta.item())
     assert betas == pytest.approx([first_beta(spec) ** power for power in (0.75, 0.5, 0.25, 0, 0)], rel=1e-4)
 

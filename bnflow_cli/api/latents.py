@@ -7,7 +7,7 @@ from bnflow_cli.data.frames import beside, csv_bytes, on_callers_index
 from bnflow_cli.data.reading.sources import Source
 from bnflow_cli.errors import InputError
 from bnflow_cli.files import PathLike
-from bnflow_cli.options import Names, as_list, spell
+from bnflow_cli.options import Names, as_names, spell
 from bnflow_cli.studies.latents import activity, information, posteriors
 from bnflow_cli.training.capabilities import with_posterior
 
@@ -39,7 +39,7 @@ def latents(
         >>> list(bn.latents(run))
         ['run', 'node', 'activity', 'explained', 'inactive']
     """
-    keep = as_list(keep)
+    keep = as_names(keep)
     if keep and (mi or data is None):
         raise InputError(
             f"{spell('keep')} carries the columns of {spell('data')} through, and does not go with {spell('mi')}."

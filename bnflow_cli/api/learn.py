@@ -23,7 +23,7 @@ from bnflow_cli.graph.edges import SIGNS, WILDCARD
 from bnflow_cli.graph.inputs import Graph, as_spec, graph_files
 from bnflow_cli.graph.spec import Spec
 from bnflow_cli.graph.writing import DRAWINGS, check_out, write_graph
-from bnflow_cli.options import Names, as_list, check_seed, spell
+from bnflow_cli.options import Names, as_list, as_names, check_seed, spell
 from bnflow_cli.ranges import Numbers
 from bnflow_cli.text import NaCodes
 from bnflow_cli.training.dataset import Dataset
@@ -117,7 +117,7 @@ def learn(
         >>> bn.learn(rows, forbid="*,age").loc[0, "edge_list"]
         'dose -> pain'
     """
-    if start is None and as_list(drop_edges):  # type: ignore[arg-type]
+    if start is None and as_list(drop_edges):
         raise InputError(
             f"{spell('drop_edges')} applies to the graph of {spell('start')}. "
             f"To rule an edge out, use {spell('forbid')}."
@@ -132,9 +132,9 @@ def learn(
         _check_out(out, [data, valid, test], [start, *required_graphs])
 
     table = replace(Table.for_spec(data, first, rename), skip_empty=True)
-    spec, ids = spec_of_columns(table, first, as_list(ignore), types or {})
+    spec, ids = spec_of_columns(table, first, as_names(ignore), types or {})
     names = spec.dag.nodes
-    forbidden: list[str | Edge] = as_list(forbid)  # type: ignore[arg-type, assignment]
+    forbidden: list[str | Edge] = as_list(forbid)
     for name in ids:
         forbidden += [(name, WILDCARD), (WILDCARD, name)]
     prior = prior_edges(names, required, forbidden, first.dag.edges)

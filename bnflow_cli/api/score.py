@@ -11,7 +11,7 @@ from bnflow_cli.data.reading.sources import Source
 from bnflow_cli.errors import InputError
 from bnflow_cli.files import PathLike
 from bnflow_cli.network import Network
-from bnflow_cli.options import Names, as_list, spell
+from bnflow_cli.options import Names, as_names, spell
 from bnflow_cli.studies.score import log_probs, node_summary
 from bnflow_cli.training.capabilities import with_node_terms
 
@@ -33,7 +33,7 @@ def score_chunks(
     """Yield the rows of `score`, a bounded number at a time."""
     if data is None:
         raise InputError(f"score needs the rows to score: pass {spell('data')}.")
-    keep = list(dict.fromkeys(as_list(keep)))
+    keep = list(dict.fromkeys(as_names(keep)))
     if keep and summary:
         raise InputError(f"{spell('keep')} does not go with {spell('summary')}, which has a row for each node.")
     networks = {label: as_network(run, device, backend) for label, run in find_runs(runs, results).items()}

@@ -79,7 +79,7 @@ def fit(graph: Graph, data: Source | None = None, model: str = "grf-markov", **s
         >>> bn.fit([("z0", "z1"), ("z1", "z4")], rows, epochs=5)
         <Network: grf-markov on 'graph', 3 nodes, 2 edges, 500 rows>
     """
-    settings.setdefault("all_rows", True)
+    settings.setdefault("all_rows", settings.get("train_size") is None)
     planned = _plan(graph, model, data, **settings)
 
     from bnflow_cli.fitting import fit_network

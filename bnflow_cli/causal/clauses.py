@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import pandas as pd
+
 from bnflow_cli.data.columns import Columns
 from bnflow_cli.data.kinds.base import CellValue, Column
 from bnflow_cli.errors import InputError, did_you_mean, located
@@ -14,7 +16,7 @@ from bnflow_cli.options import as_list, spell
 from bnflow_cli.ranges import parse_range
 
 # A text, several of those, or a mapping from nodes to a value or to several.
-Clauses = str | Iterable[str] | Mapping[str, object]
+Clauses = str | Iterable[str] | Mapping[str, object] | pd.Series
 MOST_SETTINGS = 1_000
 
 
@@ -44,7 +46,7 @@ def _cut(text: str, columns: Columns, label: str) -> tuple[str, str, str]:
 
 def _parts(clauses: Clauses, columns: Columns, option: str) -> Iterator[tuple[str, str, str, object]]:
     """Yield each clause's label for messages, its node, its relation and what follows that."""
-    if isinstance(clauses, Mapping):
+    if isinstance(clauses, Mapping | pd.Series):
         for name, given in clauses.items():
             yield f"{spell(option)} {name}", str(name), "=", given
     else:

@@ -47,7 +47,7 @@ def _evidence(model: Mechanisms, do: Setting, given: Sequence[Clause]) -> tuple[
         least, most = clause.interval()
         low[cell].clamp_(min=least)
         high[cell].clamp_(max=most)
-        if low[cell] >= high[cell]:
+        if not low[cell] < high[cell]:
             raise InputError(f"{spell('given')}: no value of {node!r} meets all of its conditions.")
     model.assign(values, fixed)
     return Batch(values, weights, low, high), fixed

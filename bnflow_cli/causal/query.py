@@ -1,7 +1,7 @@
 """A question, checked, and handed to the kind of query that answers it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 
 import pandas as pd
@@ -16,7 +16,7 @@ from bnflow_cli.data.reading.sources import Source, Table
 from bnflow_cli.data.tables import read_table
 from bnflow_cli.errors import InputError
 from bnflow_cli.graph.spec import Spec
-from bnflow_cli.options import Names, as_list, check_number, check_seed, spell
+from bnflow_cli.options import Names, as_names, check_number, check_seed, spell
 from bnflow_cli.progress import progress
 
 log = logging.getLogger("bnflow")
@@ -62,7 +62,11 @@ class Question:
 
     def _has(self, option: str) -> bool:
         value = getattr(self, option)
-        return value is not None if option in ("counterfactual", "impute") else bool(value)
+        if option == "draws":
+            return bool(value)
+        if isinstance(value, Sized) and option not in ("counterfactual", "impute"):
+            return len(value) > 0
+        return value is not None
 
     @property
     def rows(self) -> Source | None:
@@ -116,5 +120,5 @@ def answer(model: Mechanisms, spec: Spec, question: Question) -> pd.DataFrame:
     rows = question.rows
     if rows is None:
         return pd.concat(_distributions(model, question), ignore_index=True)
-    table = read_table(Table.for_spec(rows, spec), model.columns.names, as_list(question.keep), model.columns.text)
+    table = read_table(Table.for_spec(rows, spec), model.columns.names, as_names(question.keep), model.columns.text)
     return on_callers_index([_about_rows(model, question, table)], rows)

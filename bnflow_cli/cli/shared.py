@@ -64,7 +64,7 @@ SPLIT_SEED = option(
 TYPES = option(
     "Data",
     "--type NAME=KIND",
-    "Treat a column as real, positive, integer, categorical or spiked; otherwise its values decide. "
+    "Treat a column as this kind, such as real, positive, integer, categorical or spiked; otherwise its values decide. "
     "'*=real' applies to every column.",
 )
 RENAME = option("Data", "--rename OLD=NEW", "Read the column OLD as the node NEW.")

@@ -17,7 +17,7 @@ class Batch:
         weights: How much each cell's own term of the log-density counts. A node that was set from outside has
             weight 0, and its children read it as usual. None counts every cell once.
         low: The least that each cell's true value can be. None says that there is no interval.
-        high: The most that it can be.
+        high: The most that it can be. It is given if and only if `low` is.
     """
 
     values: Tensor
@@ -78,4 +78,6 @@ class Batch:
 
 def weighted_sum(terms: Tensor, weights: Tensor | None) -> Tensor:
     """Return each row's sum of its cells' terms, each times its weight if there are any."""
-    return (terms if weights is None else terms * weights).sum(1)
+    if weights is None:
+        return terms.sum(1)
+    return (terms.where(weights != 0, 0) * weights).sum(1)  # a cell that does not count may have an infinite term

@@ -19,7 +19,7 @@ from bnflow_cli.data.kinds.real import Real
 from bnflow_cli.data.splits import Splits
 from bnflow_cli.data.tables import is_text, source_of
 from bnflow_cli.errors import InputError, located
-from bnflow_cli.options import spell
+from bnflow_cli.options import check_choice, spell
 
 MOST_NAMES_SHOWN = 8
 
@@ -152,9 +152,9 @@ class Columns:
         """Read what `to_dict` gave."""
         columns = []
         for entry in stored["columns"]:
-            kind = KINDS[entry["kind"]]
+            kind = KINDS[check_choice(f"the type of column {entry['name']!r}", entry["kind"], KINDS)]
             values = {field.name: entry[field.name] for field in fields(kind)}
-            values["levels"] = tuple(values["levels"])
+            values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
             columns.append(kind(**values))
         return cls(tuple(columns))
 

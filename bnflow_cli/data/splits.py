@@ -107,8 +107,8 @@ def _read(
         options = f"{spell('data')}, {spell('valid')} and {spell('test')}"
         raise InputError(f"only one of {options} can be -, as there is one stdin.")
     for old, new in rename.items():
-        if new not in spec.dag.parents:
-            hint = " The column comes first." if old in spec.dag.parents else did_you_mean(new, spec.dag.nodes)
+        if str(new) not in spec.dag.parents:
+            hint = " The column comes first." if old in spec.dag.parents else did_you_mean(str(new), spec.dag.nodes)
             raise InputError(f"{spell('rename', {old: new})}: the graph {spec.name!r} has no node {new!r}.{hint}")
     frames = {}
     words = []

@@ -15,6 +15,7 @@ from bnflow_cli.discovery.problem import DECAY_TIMES_ROWS, EdgeMasks, normal_sco
 from bnflow_cli.models.bases import Normal
 from bnflow_cli.models.normalizers import Affine, Monotonic, Normalizer, Spline
 from bnflow_cli.progress import progress
+from bnflow_cli.training.slopes import SlopeCache
 from bnflow_cli.training.update import Gradient, Trainable, Update
 
 _MAKE_NORMALIZER: dict[str, Callable[[], Normalizer]] = {
@@ -110,7 +111,7 @@ class GatedFlow(Trainable):
         penalty = (self.edge_penalties * a.abs()).sum() + self.multiplier * w + self.c / 2 * w * w
         return self._nll(rows[:, 0] * gates, rows[:, 1]) + penalty
 
-    def direct_gradient(self, batch: Batch, generator: Generator | None = None) -> Gradient | None:
+    def direct_gradient(self, batch: Batch, generator: Generator | None, cache: SlopeCache) -> Gradient | None:
         """Take the gates' gradient from held-out rows. On its training rows, every edge looks useful to a network."""
         if self.held_out is None:
             return None

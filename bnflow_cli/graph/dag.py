@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, TypeVar
 
 from bnflow_cli.errors import InputError, did_you_mean
-from bnflow_cli.options import Names, as_list
+from bnflow_cli.options import Names, as_names
 
 if TYPE_CHECKING:
     import networkx
@@ -149,6 +149,7 @@ class Dag:
 
     def is_adjustment_set(self, treatment: str, outcome: str, nodes: Names) -> bool:
         """Say whether `nodes` are all observed and meet the back-door criterion for the treatment's effect."""
+        treatment, outcome = as_names([treatment, outcome])
         adjusted = self._checked(nodes)
         if not adjusted <= self._covariates(treatment, outcome):
             return False
@@ -159,6 +160,7 @@ class Dag:
 
         They are the treatment's parents if all of those are observed, and otherwise a minimal set.
         """
+        treatment, outcome = as_names([treatment, outcome])
         covariates = self._covariates(treatment, outcome)
         if covariates.issuperset(self.parents[treatment]):
             return self.parents[treatment]
@@ -183,10 +185,10 @@ class Dag:
 
     def _checked(self, nodes: Names, role: str = "") -> set[str]:
         """Return the names as a set, if each is a node."""
-        names = as_list(nodes)
+        names = as_names(nodes)
         for name in names:
             if name not in self.parents:
-                raise InputError(f"{role}{name!r} is not a node.{did_you_mean(str(name), self.nodes)}")
+                raise InputError(f"{role}{name!r} is not a node.{did_you_mean(name, self.nodes)}")
         return set(names)
 
     def _reachable(self, nodes: Names, neighbours: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:

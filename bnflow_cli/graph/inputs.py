@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Union
 
 from bnflow_cli.errors import InputError
 from bnflow_cli.files import PathLike
-from bnflow_cli.graph.dag import Edge
+from bnflow_cli.graph.dag import Dag, Edge
 from bnflow_cli.graph.edges import as_pair
 from bnflow_cli.graph.formats.sketch import Sketch, check_distinct
 from bnflow_cli.graph.spec import Spec, find_file, load_spec, spec_from_dict
@@ -17,14 +17,14 @@ from bnflow_cli.options import as_list, spell
 if TYPE_CHECKING:
     from networkx import DiGraph
 
-Graph = Union[PathLike, Mapping[str, object], Spec, "DiGraph", Iterable[tuple[Hashable, Hashable]]]
+Graph = Union[PathLike, Mapping[str, object], Spec, Dag, "DiGraph", Iterable[tuple[Hashable, Hashable]]]
 
 
 def as_spec(graph: Graph, adjacency: str | None = None, drop_edges: str | Iterable[str | Edge] = ()) -> Spec:
     """Return the spec of a graph in any form.
 
     Args:
-        graph: A file, a built-in graph's name, a mapping with a spec file's keys, a `Spec`, an iterable of
+        graph: A file, a built-in graph's name, a mapping with a spec file's keys, a `Spec`, a `Dag`, an iterable of
             (parent, child) pairs, or a networkx `DiGraph`, whose nodes may have the attributes `latent` and `type`.
         adjacency: The direction of a file's adjacency matrix, "row-to-column" or "column-to-row".
         drop_edges: The edges to leave out, each a pair or a text such as "PARENT,CHILD".
@@ -32,7 +32,7 @@ def as_spec(graph: Graph, adjacency: str | None = None, drop_edges: str | Iterab
     >>> as_spec([("rain", "crop"), ("crop", "price")]).dag.order
     ('rain', 'crop', 'price')
     """
-    dropped = as_list(drop_edges)  # type: ignore[arg-type]
+    dropped = as_list(drop_edges)
     if isinstance(graph, Spec):
         if dropped:
             raise InputError(f"{spell('drop_edges')} applies to a graph as it is read, not to a Spec.")
@@ -49,6 +49,9 @@ def graph_files(*graphs: Graph | None) -> list[Path]:
 
 def _document(graph: object) -> Mapping[str, object]:
     """Return the keys that a spec file of this graph would have."""
+    if isinstance(graph, Dag):
+        nodes = {node: {"parents": list(graph.parents[node]), "latent": node in graph.latent} for node in graph.nodes}
+        return {"nodes": nodes}
     networkx = sys.modules.get("networkx")  # it is slow to import, and whoever holds one of its graphs has done so
     if networkx and isinstance(graph, networkx.Graph):
         return _networkx_document(graph)

@@ -16,7 +16,7 @@ from bnflow_cli.graph.document import parse_document, read_text
 from bnflow_cli.graph.edges import WILDCARD, parse_edge
 from bnflow_cli.graph.formats import foreign_document
 from bnflow_cli.graph.schema import NodeEntry, validate
-from bnflow_cli.options import Names, as_list, spell
+from bnflow_cli.options import Names, as_names, spell
 from bnflow_cli.text import NaCodes, as_column_names, na_codes
 
 _PACKAGE = Path(__file__).parent.parent
@@ -63,8 +63,8 @@ class Spec:
             na: More codes for a missing value.
             columns: The names for a table with no header, in place of the spec's.
         """
-        latent = as_list(latent)
-        types = dict(types or {})
+        latent = as_names(latent)
+        types = {str(name): kind for name, kind in (types or {}).items()}
         if WILDCARD in types and WILDCARD not in self.dag.parents:
             default = types.pop(WILDCARD)
             types = dict.fromkeys(self.dag.nodes, default) | types

@@ -5,6 +5,7 @@ import linecache
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -135,6 +136,8 @@ class Model:
         if self.built_in:
             return ""
         builder = self._builder()
+        while isinstance(builder, partial):
+            builder = builder.func
         function = builder.__init__ if isinstance(builder, type) else builder  # type: ignore[misc]
         code = getattr(function, "__code__", None)
         lines = linecache.getlines(code.co_filename) if code else []

@@ -58,11 +58,16 @@ class Run:
 
     def replace(self, files: Mapping[str, bytes]) -> None:
         """Make the folder hold this run, and no study of an earlier one. Refuse a folder of other things."""
-        if self.folder.is_dir() and any(self.folder.iterdir()) and not (self.folder / "run.json").is_file():
-            raise InputError(f"{self.folder}: the folder holds other files, which might be lost. Choose a new one.")
-        self.attach(files)
-        for name in set(self.attachment_names()) - files.keys():
-            (self.folder / name).unlink()
+        if self.folder.is_dir() and any(self.folder.iterdir()):
+            try:
+                _ = self.record
+            except InputError:
+                raise InputError(
+                    f"{self.folder}: the folder holds other files, which might be lost. Choose a new one."
+                ) from None
+        # The record goes first and comes last, so that a mixture of two models never opens.
+        record_last = dict(sorted(files.items(), key=lambda item: item[0] == "run.json"))
+        write_files(self.folder, record_last, outdated=["run.json", *self.attachment_names()])
 
     def attachment_names(self) -> list[str]:
         """Return the names of the files that the model does not need."""

@@ -78,7 +78,9 @@ def _study(flow: Flow, x: Tensor, context: Tensor | None, model: str, method: st
             converged = errors < TOLERANCE
             best = int(converged.sum(1).argmax()) if converged.any() else len(errors) - 1
             first = pd.Series(converged.argmax(0) + 1, dtype="Int64").where(pd.Series(converged.any(0)) & iterative)
-            iteration = Iteration(best + 1, alpha, newton) if iterative else None
+            inverse = partial(flow.inverse, y, context)
+            if iterative:  # a flow that only inverts exactly need not take this argument
+                inverse = partial(inverse, Iteration(best + 1, alpha, newton))
             setting = {"method": method, "alpha": alpha if newton else None}
             figures = {
                 "rows": len(x),
@@ -86,7 +88,7 @@ def _study(flow: Flow, x: Tensor, context: Tensor | None, model: str, method: st
                 "iters_min": first.min(),
                 "iters_max": first.max(),
                 "max_error": errors[best].max(),
-                "ms": _median_ms(partial(flow.inverse, y, context, iteration), x.device),
+                "ms": _median_ms(inverse, x.device),
             }
             summary.append({"model": model} | setting | figures)
             rows.append(pd.DataFrame(setting | {"row": range(len(x)), "converged": converged.any(0), "iters": first}))
@@ -100,6 +102,8 @@ def _study(flow: Flow, x: Tensor, context: Tensor | None, model: str, method: st
 @torch.no_grad()
 def inversion_studies(objective: Objective, model: str, rows: Tensor, options: InversionOptions) -> list[Study]:
     """Take the first rows through the model's flow and back, by each method."""
+    if not len(rows):
+        raise InputError("the model was fitted to a table with no complete row, so it has none to invert.")
     with torch_threads(1):
         chosen = rows[: options.rows].to(objective.device)
         flow, x, context = objective.eval().inversion_case(chosen, new_generator(0, objective.device))

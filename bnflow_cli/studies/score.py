@@ -26,10 +26,10 @@ CELL_POINTS = 16
 SUMMARY_ROWS = 100_000
 
 
-def _cell_offsets(columns: Columns) -> Tensor:
+def _cell_offsets(columns: Columns, generator: Generator) -> Tensor:
     """Return a Latin hypercube. It is the same for every row, so that a row's score does not depend on its place."""
     points = CELL_POINTS if columns.dequantised else 1
-    ranks = torch.rand(points, len(columns.names), generator=new_generator(0)).argsort(0)
+    ranks = torch.rand(points, len(columns.names), generator=generator).argsort(0)
     return ((ranks + 0.5) / points - 0.5) * torch.from_numpy(columns.cell_widths)
 
 
@@ -44,8 +44,11 @@ def log_probs(objective: Objective, columns: Columns, table: pd.DataFrame, by_no
     found = np.full((len(table), 1 + len(columns.names) if by_node else 1), np.nan)
     if complete.any():
         rows = torch.from_numpy(values[complete])
-        generator = new_generator(0, objective.device)
-        terms = torch.stack([objective.evaluate(measure, Batch(rows + at), generator) for at in _cell_offsets(columns)])
+        generator = new_generator(0)
+        offsets = _cell_offsets(columns, generator)  # on the CPU, so that they are the same on every device
+        if objective.device != generator.device:
+            generator = new_generator(0, objective.device)
+        terms = torch.stack([objective.evaluate(measure, Batch(rows + at), generator) for at in offsets])
         found[complete, 0] = terms.sum(2).logsumexp(0).numpy() - np.log(len(terms)) + log_jacobian[complete].sum(1)
         if by_node:
             found[complete, 1:] = terms.logsumexp(0).numpy() - np.log(len(terms)) + log_jacobian[complete]

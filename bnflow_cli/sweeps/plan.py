@@ -38,7 +38,7 @@ class Trial(Planned):
 
 
 class Skipped(Exception):
-    """The recipe allows a point to be left out. The arguments are the reason, and the models to name with it."""
+    """The recipe allows a point to be left out. The arguments are the part, the reason, and the models to name."""
 
 
 @dataclass(frozen=True)
@@ -87,10 +87,11 @@ def _kept(recipe: Recipe, points: list[tuple[Cell, Settings]], only: Override) -
     kept = set()
     for wanted in as_texts(only.value, only.key):
         condition = Condition(name, "=", wanted)
+        alike = recipe.parts_named(wanted) if name == "part" else [wanted]
         found = {
             number
             for number, (_, settings) in enumerate(points)
-            if written[number] == wanted
+            if written[number] in alike
             or condition.holds((vars(settings) | settings.options).get(name, written[number]))
         }
         if only.part or not found:
@@ -111,15 +112,16 @@ def _shown(cells: Sequence[Cell]) -> list[dict[str, str | None]]:
     return [{key: None if point.get(key) == "default" else point.get(key) for key in varying} for point in texts]
 
 
-def _check_tables(cell: Cell, named: Collection[str]) -> None:
+def _check_tables(recipe: Recipe, cell: Cell, named: Collection[str]) -> None:
     """Skip a point that lacks a table which the user may not have. One that the user `named` must be there."""
     for key in TABLES:
         path = cell.options.get(key)
         if path and not os.path.exists(path):  # noqa: PTH110
             if path in named or not cell.directions.supply:
                 raise InputError(f"{path}: no such file.")
-            how = spell("options", {f"{cell.part}.{key}" if cell.part else key: "FILE"})
-            raise Skipped(f"there is no {path}. {cell.directions.supply} Save it so, or give {how}.", [])
+            part = recipe.name_for_table(cell.part, key)
+            how = spell("options", {f"{part}.{key}" if part else key: "FILE"})
+            raise Skipped(part, f"there is no {path}. {cell.directions.supply} Save it so, or give {how}.", [])
 
 
 def _dataset(datasets: Datasets, cell: Cell, settings: Settings) -> Dataset:
@@ -134,7 +136,7 @@ def _dataset(datasets: Datasets, cell: Cell, settings: Settings) -> Dataset:
         reason = str(error).replace(f"the model {settings.model}", "the model")
         if _SPELLED_OPTION.search(reason) and spell("options") not in reason:
             reason += f" Here, write such an option as {spell('options', {'KEY': 'VALUE'})}."
-        raise Skipped(reason, [settings.model]) from None
+        raise Skipped(cell.part, reason, [settings.model]) from None
 
 
 def _points(recipe: Recipe, options: Mapping[str, object], only: Mapping[str, object]) -> list[tuple[Cell, Settings]]:
@@ -165,14 +167,13 @@ def plan(recipe: Recipe, options: Mapping[str, object], only: Mapping[str, objec
     requests = []
     skipped: dict[tuple[str, str], list[str]] = defaultdict(list)  # the models, by place and reason
     for (cell, settings), contest, shown in zip(points, contests(cells), _shown(cells), strict=True):
-        place = recipe.place(cell.part)
-        with located(place):
+        with located(recipe.place(cell.part)):
             try:
-                _check_tables(cell, named)
+                _check_tables(recipe, cell, named)
                 data = _dataset(datasets, cell, settings)
             except Skipped as skip:
-                reason, models = skip.args
-                skipped[place, reason] += models
+                part, reason, models = skip.args
+                skipped[recipe.place(part), reason] += models
                 continue
             follow_ups = [
                 make_follow_up(name, given, data.spec, settings, Reading.of(cell), quick)

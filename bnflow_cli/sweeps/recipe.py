@@ -80,10 +80,23 @@ class Recipe:
         """Name a part in a message."""
         return f"{self.label}, part {part}" if part else self.label
 
+    def parts_named(self, name: str) -> list[str]:
+        """Return the part of this name or, if there is none, those whose names hold it between dashes."""
+        return [name] if name in self.parts else [part for part in self.parts if f"-{name}-" in f"-{part}-"]
+
+    def name_for_table(self, part: str, key: str) -> str:
+        """Return the first word of a part's name if all the parts that it names read one table, or else the name."""
+        word = part.partition("-")[0]
+        named = self.parts_named(word)
+        table = self.parts[part].options.get(key)
+        shared = part in named and all(self.parts[other].options.get(key) == table for other in named)
+        return word if shared else part
+
     def _grids(self, part: str, overrides: Sequence[Override]) -> Iterator[Grid]:
         options, per_model = self.parts[part]
-        # Those for this part alone come last, and so overrule those for every part.
-        overrides = [override for scope in ("", part) for override in overrides if override.part == scope]
+        # Those that name the part come last, and so overrule those for every part.
+        naming = [override for override in overrides if override.part and part in self.parts_named(override.part)]
+        overrides = [override for override in overrides if not override.part] + naming
         models = (options | {override.name: override.value for override in overrides}).get("model")
         with located(self.place(part)):
             if models is None:
@@ -97,7 +110,7 @@ class Recipe:
         grids = [grid for part in self.parts for grid in self._grids(part, overrides)]
         for key, part, _, _ in overrides:
             with located(f"{spell('options')} {key}"):
-                if part and part not in self.parts:
+                if part and not self.parts_named(part):
                     raise InputError(f"{self.label} has no part {part!r}.{did_you_mean(part, self.parts)}")
                 if not any(key in grid.overridden for grid in grids):
                     raise InputError(

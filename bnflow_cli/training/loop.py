@@ -39,6 +39,7 @@ class History:
     """It is filled in as training goes, so that a fit that fails still has one."""
 
     epochs: list[Epoch] = field(default_factory=list)
+    mean_rates: list[float] = field(default_factory=list)
     updates: int = 0
     skipped: int = 0
     seconds: float = 0.0
@@ -142,6 +143,7 @@ class Trainer:
         update.adam.loss_sum.zero_()
         self.model.eval()
         valid_loss = math.nan if valid is None else mean_loss(self.model, valid)
+        history.mean_rates.append(rates.mean())
         history.updates += len(batches)
         history.skipped += len(batches) - taken
         history.seconds += time.perf_counter() - started

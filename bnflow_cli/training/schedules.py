@@ -1,5 +1,6 @@
 """The learning rate of each update, and when to stop."""
 
+import bisect
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -72,3 +73,13 @@ class Plateau(Schedule):
             return True
         self.rate /= 10
         return self.rate > LOWEST_RATE * 1.001
+
+
+def shortest_cosine(rate: float, ramp: int, updates_per_epoch: int, total: float, most_epochs: int) -> Cosine:
+    """Return the shortest cosine schedule in which the epochs' mean rates add up to `total`, or else the longest."""
+
+    def total_of(epochs: int) -> float:
+        schedule = Cosine(rate, epochs, ramp=ramp)
+        return sum(schedule.rates(epoch, updates_per_epoch).mean() for epoch in range(epochs))
+
+    return Cosine(rate, 1 + bisect.bisect_left(range(1, most_epochs), total, key=total_of), ramp=ramp)

@@ -12,6 +12,7 @@ from bnflow_cli.data.batch import Batch
 from bnflow_cli.kernels.adam import Adam
 from bnflow_cli.kernels.backends import fusable_parts
 from bnflow_cli.kernels.fused import launchers
+from bnflow_cli.training.slopes import SlopeCache
 
 # A mean loss, and its gradient as one vector.
 Gradient = tuple[Tensor, Tensor]
@@ -27,7 +28,7 @@ class Trainable(nn.Module, ABC):
     def row_losses(self, batch: Batch, generator: Generator | None = None) -> Tensor:
         """Return each row's loss."""
 
-    def direct_gradient(self, batch: Batch, generator: Generator | None = None) -> Gradient | None:
+    def direct_gradient(self, batch: Batch, generator: Generator | None, cache: SlopeCache) -> Gradient | None:
         """Return the gradient by every parameter, frozen ones too, if there is a faster way to it than autograd."""
         return None
 
@@ -82,6 +83,7 @@ class Update:
     ) -> None:
         self.model = model
         self.generator = generator
+        self.slope_cache = SlopeCache()
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         # The parameters become views of one vector, so that an update costs the same few calls for any model.
         flat = nn.utils.parameters_to_vector(self.parameters).detach()
@@ -102,7 +104,7 @@ class Update:
 
     def gradient(self, batch: Batch) -> Gradient:
         """Return the mean loss and its gradient, by the fastest way that the model has."""
-        direct = self.model.direct_gradient(batch, self.generator)
+        direct = self.model.direct_gradient(batch, self.generator, self.slope_cache)
         if direct is None:
             return self.autograd_gradient(batch)
         loss, gradient = direct

@@ -10,7 +10,12 @@ from bnflow_cli.options import check_choice
 for _module in pkgutil.iter_modules(__path__):
     import_module(f"{__name__}.{_module.name}")
 
-KINDS = {kind.kind: kind for kind in sorted(Column.__subclasses__(), key=lambda kind: kind.precedence)}
+
+def _descendants(parent: type[Column]) -> list[type[Column]]:
+    return [kind for child in parent.__subclasses__() for kind in (child, *_descendants(child))]
+
+
+KINDS = {kind.kind: kind for kind in sorted(_descendants(Column), key=lambda kind: kind.precedence)}
 
 
 def check_types(spec: Spec) -> None:

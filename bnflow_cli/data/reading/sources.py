@@ -68,9 +68,13 @@ class Table:
     ) -> "Table":
         """Return `source` with more options, all in their plain form. Those that it already has come first."""
         table = source if isinstance(source, Table) else cls(source)
+        if not isinstance(table.source, str | os.PathLike | pd.DataFrame | np.ndarray):
+            given = type(table.source).__name__
+            raise InputError(f"a table is a DataFrame, an array or a file's path, and not this {given}.")
+        renamed = {**(rename or {}), **(table.rename or {})}
         return replace(
             table,
-            rename={**(rename or {}), **(table.rename or {})},
+            rename={str(column): str(node) for column, node in renamed.items()},
             na=na_codes(table.na) + na_codes(na),
             columns=as_column_names(table.columns) or as_column_names(columns),
         )

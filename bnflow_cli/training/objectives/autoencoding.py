@@ -16,7 +16,7 @@ from bnflow_cli.models.bases import LOG_ROOT_TWO_PI
 from bnflow_cli.models.entry import Options
 from bnflow_cli.models.flow import Flow
 from bnflow_cli.options import spell
-from bnflow_cli.training.objectives.base import Terms, TermsVjp
+from bnflow_cli.training.objectives.base import TermsVjp
 from bnflow_cli.training.objectives.variational import (
     Draw,
     JointVjp,
@@ -25,6 +25,7 @@ from bnflow_cli.training.objectives.variational import (
     log_mean_exp,
 )
 from bnflow_cli.training.settings import Settings
+from bnflow_cli.training.slopes import Terms
 
 WARMUP_UPDATES = 2_000
 MOST_WARMUP_EPOCHS = 100

@@ -13,9 +13,10 @@ from bnflow_cli.models.centres import Centres
 from bnflow_cli.models.entry import Options
 from bnflow_cli.models.flow import Factorised, Flow
 from bnflow_cli.models.wiring import Wiring
-from bnflow_cli.training.objectives.base import Objective, Terms, TermsVjp
+from bnflow_cli.training.objectives.base import Objective, TermsVjp
 from bnflow_cli.training.objectives.imputer import Imputer
 from bnflow_cli.training.settings import Settings
+from bnflow_cli.training.slopes import Terms
 
 
 class Density(Objective):
@@ -47,7 +48,8 @@ class Density(Objective):
 
     def sample(self, count: int, generator: Generator) -> Tensor:
         """Invert the flow on noise from its base."""
-        return self.flow.inverse(self.flow.base.sample(count, self.flow.wiring.size, generator, generator.device))
+        noise = self.flow.base.sample(count, self.flow.wiring.size, generator, generator.device)
+        return self.flow.inverse(noise, None)
 
     def inversion_case(self, rows: Tensor, generator: Generator | None = None) -> tuple[Flow, Tensor, Tensor | None]:
         """The flow takes the rows themselves."""

@@ -22,10 +22,10 @@ from bnflow_cli.graph.spec import Spec
 from bnflow_cli.models.entry import Options
 from bnflow_cli.models.flow import Flow
 from bnflow_cli.models.wiring import Wiring
-from bnflow_cli.training.objectives.base import Terms
 from bnflow_cli.training.objectives.true_joint import ROWS_FOR_SCALING, TrueJoint
 from bnflow_cli.training.objectives.variational import Variational, importance_log_weights
 from bnflow_cli.training.settings import Settings
+from bnflow_cli.training.slopes import Terms
 
 TEMPERED_UPDATES = 2_000
 

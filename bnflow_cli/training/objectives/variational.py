@@ -10,7 +10,8 @@ from torch import Generator, Tensor
 
 from bnflow_cli.data.batch import Batch, weighted_sum
 from bnflow_cli.models.flow import Flow
-from bnflow_cli.training.objectives.base import Objective, Terms, TermsVjp
+from bnflow_cli.training.objectives.base import Objective, TermsVjp
+from bnflow_cli.training.slopes import Terms
 
 # What `joint_terms` returns, and a pullback from their gradients to those of z and then of the parameters.
 JointVjp = tuple[Tensor, Tensor, Callable[[Tensor, Tensor], list[Tensor]]]
