@@ -88,7 +88,7 @@ class ImportanceSampler:
         x = self.flow.complete(self.values.repeat_interleave(count, 0), noise.flatten(0, 1))
         if self.observed_children:
             terms = self.flow.log_prob(x)[:, self.observed_children].view(len(noise), count, -1)
-            log_weights += (self.weights * terms).sum(2)
+            log_weights += (terms @ self.weights.mT)[..., 0]
         values = x[:, self.members].view(len(noise), count, -1)
         outside = (values - values.clamp(self.low, self.high)).square().sum(-1).nan_to_num(1e30)
         return Proposals(noise[..., self.members], values, log_weights.nan_to_num(-1e300), outside)
