@@ -11,9 +11,6 @@ schedule: plateau
 batch-size: 100
 ramp: 0
 weight-decay: 0
-lr: [0.01, 0.001]
-patience: [10, 20, 30]
-choose: [lr, patience]
 seed: 0
 model: grf
 activation: lipmish
@@ -21,4 +18,4 @@ hidden-layers: 1
 then:
   invert: {method: [newton, banach], alpha: 1, rows: 100}
 parts:
-  circuit-bounds: {graph: arithmetic-circuit, blocks: 8, width: 125, lipschitz: [0.5, 0.7, 0.9, 0.99]}
+  circuit-bounds: {graph: arithmetic-circuit, blocks: 8, width: 125, lipschitz: [0.5, 0.7, 0.9, 0.99], lr: 0.01, patience: 30}

@@ -32,6 +32,6 @@ then:
 supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each node of 'bnflow graph mehra'.
 parts:
   circuit2-all-true-iw-select: {graph: arithmetic-circuit-2, iw-samples: 32, warmup: "z0,z3"}
-  ecoli-all-true-iw: {graph: ecoli, iw-samples: 8}
-  arth-all-true-iw-select: {graph: arth, width: 200, iw-samples: 8, warmup: "select"}
+  ecoli-all-true-iw: {graph: ecoli, iw-samples: 8, lr: 0.01, patience: 30}
+  arth-all-true-iw-select: {graph: arth, width: 200, iw-samples: 8, warmup: "20,63,81,86,108,272,422,443,539,558,560,570,585,600,603,629,699,793"}
   mehra-all-true-iw: {graph: mehra, data: mehra.csv, raw: false, iw-samples: 32}

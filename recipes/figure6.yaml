@@ -30,4 +30,4 @@ dreg: false
 then:
   latents: {mi: true}
 parts:
-  ecoli-all-true-iw: {graph: ecoli, iw-samples: 8}
+  ecoli-all-true-iw: {graph: ecoli, iw-samples: 8, lr: 0.01, patience: 30}

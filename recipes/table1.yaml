@@ -27,7 +27,7 @@ parts:
   circuit-gnf-a-small: {graph: arithmetic-circuit, model: gnf-a, budget: small, blocks: 4, width: 200}
   circuit-gnf-m-small: {graph: arithmetic-circuit, model: gnf-m, budget: small, blocks: 2, width: 50}
   circuit-sccnf-small: {graph: arithmetic-circuit, model: sccnf, budget: small, hidden-layers: 2, width: 140}
-  circuit-grf-small: {graph: arithmetic-circuit, model: grf, budget: small, blocks: 8, width: 125}
+  circuit-grf-small: {graph: arithmetic-circuit, model: grf, budget: small, blocks: 8, width: 125, lr: 0.01, patience: 30}
   circuit-gnf-a-large: {graph: arithmetic-circuit, model: gnf-a, budget: large, blocks: 9, width: 300}
   circuit-gnf-m-large: {graph: arithmetic-circuit, model: gnf-m, budget: large, blocks: 4, width: 125}
   circuit-sccnf-large: {graph: arithmetic-circuit, model: sccnf, budget: large, hidden-layers: 4, width: 150}

@@ -1,6 +1,6 @@
 # bnflow run table11 --jobs 2 | bnflow report --html table11.html
 #
-# A `select` part warms up the latents whose mean activity is at most 0.01 in table4's runs of the true graph on all rows.
+# A `select` part warms up the latents that are inactive on most seeds of table4's true graph with all rows.
 # A part's own lr and patience won the paper's search on seed 0 (results/search.csv). A part without them has not been
 # searched yet, and chooses from the whole grid.
 about: "Table 11: each combination of warm-up, importance weighting and DReG"
@@ -39,20 +39,20 @@ parts:
   circuit2-all-true-iw-select: {graph: arithmetic-circuit-2, iw-samples: 32, warmup: "z0,z3"}
   circuit2-all-true-iw-dreg-select: {graph: arithmetic-circuit-2, iw-samples: 32, dreg: true, warmup: "z0,z3"}
   ecoli-all-true: {graph: ecoli, lr: 0.001, patience: 30}
-  ecoli-all-true-iw: {graph: ecoli, iw-samples: 8}
+  ecoli-all-true-iw: {graph: ecoli, iw-samples: 8, lr: 0.01, patience: 30}
   ecoli-all-true-iw-dreg: {graph: ecoli, iw-samples: 8, dreg: true}
   ecoli-all-true-warm: {graph: ecoli, warmup: all}
   ecoli-all-true-iw-warm: {graph: ecoli, iw-samples: 8, warmup: all}
   ecoli-all-true-iw-dreg-warm: {graph: ecoli, iw-samples: 8, dreg: true, warmup: all}
-  arth-all-true: {graph: arth, width: 200}
+  arth-all-true: {graph: arth, width: 200, lr: 0.001, patience: 30}
   arth-all-true-iw: {graph: arth, width: 200, iw-samples: 8}
   arth-all-true-iw-dreg: {graph: arth, width: 200, iw-samples: 8, dreg: true}
   arth-all-true-warm: {graph: arth, width: 200, warmup: all}
   arth-all-true-iw-warm: {graph: arth, width: 200, iw-samples: 8, warmup: all}
   arth-all-true-iw-dreg-warm: {graph: arth, width: 200, iw-samples: 8, dreg: true, warmup: all}
-  arth-all-true-select: {graph: arth, width: 200, warmup: "select"}
-  arth-all-true-iw-select: {graph: arth, width: 200, iw-samples: 8, warmup: "select"}
-  arth-all-true-iw-dreg-select: {graph: arth, width: 200, iw-samples: 8, dreg: true, warmup: "select"}
+  arth-all-true-select: {graph: arth, width: 200, warmup: "20,63,81,86,108,272,422,443,539,558,560,570,585,600,603,629,699,793"}
+  arth-all-true-iw-select: {graph: arth, width: 200, iw-samples: 8, warmup: "20,63,81,86,108,272,422,443,539,558,560,570,585,600,603,629,699,793"}
+  arth-all-true-iw-dreg-select: {graph: arth, width: 200, iw-samples: 8, dreg: true, warmup: "20,63,81,86,108,272,422,443,539,558,560,570,585,600,603,629,699,793"}
   mehra-all-true: {graph: mehra, data: mehra.csv, raw: false}
   mehra-all-true-iw: {graph: mehra, data: mehra.csv, raw: false, iw-samples: 32}
   mehra-all-true-iw-dreg: {graph: mehra, data: mehra.csv, raw: false, iw-samples: 32, dreg: true}

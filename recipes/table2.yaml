@@ -22,7 +22,7 @@ per-model:
   rf: {activation: lipmish, lipschitz: 0.99, hidden-layers: 1, determinant: roulette}
 supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each node of 'bnflow graph mehra'.
 parts:
-  circuit-grf-small: {graph: arithmetic-circuit, model: grf, budget: small, blocks: 8, width: 125}
+  circuit-grf-small: {graph: arithmetic-circuit, model: grf, budget: small, blocks: 8, width: 125, lr: 0.01, patience: 30}
   circuit-rf-small: {graph: arithmetic-circuit, model: rf, budget: small, blocks: 8, width: 36}
   circuit-grf-large: {graph: arithmetic-circuit, model: grf, budget: large, blocks: 17, width: 200}
   circuit-rf-large: {graph: arithmetic-circuit, model: rf, budget: large, blocks: 17, width: 51}

@@ -1,6 +1,6 @@
 # bnflow run table5 --jobs 2 | bnflow report --html table5.html
 #
-# A `select` part warms up the latents whose mean activity is at most 0.01 in table4's runs of the true graph on all rows.
+# A `select` part warms up the latents that are inactive on most seeds of table4's true graph with all rows.
 # A part's own lr and patience won the paper's search on seed 0 (results/search.csv). A part without them has not been
 # searched yet, and chooses from the whole grid.
 about: "Table 5: importance weighting and warm-up against posterior collapse"
@@ -38,13 +38,13 @@ parts:
   ecoli-few-full-iw: {graph: ecoli, structure: full, train-size: 2G, iw-samples: 8}
   ecoli-few-true-iw: {graph: ecoli, train-size: 2G, iw-samples: 8}
   ecoli-all-full-iw: {graph: ecoli, structure: full, iw-samples: 8}
-  ecoli-all-true-iw: {graph: ecoli, iw-samples: 8}
+  ecoli-all-true-iw: {graph: ecoli, iw-samples: 8, lr: 0.01, patience: 30}
   arth-few-full-iw-warm: {graph: arth, structure: full, train-size: 2G, width: 200, iw-samples: 8, warmup: all}
   arth-few-true-iw-warm: {graph: arth, train-size: 2G, width: 200, iw-samples: 8, warmup: all}
-  arth-few-true-iw-select: {graph: arth, train-size: 2G, width: 200, iw-samples: 8, warmup: "select"}
+  arth-few-true-iw-select: {graph: arth, train-size: 2G, width: 200, iw-samples: 8, warmup: "20,63,81,86,108,272,422,443,539,558,560,570,585,600,603,629,699,793"}
   arth-all-full-iw-warm: {graph: arth, structure: full, width: 200, iw-samples: 8, warmup: all}
   arth-all-true-iw-warm: {graph: arth, width: 200, iw-samples: 8, warmup: all}
-  arth-all-true-iw-select: {graph: arth, width: 200, iw-samples: 8, warmup: "select"}
+  arth-all-true-iw-select: {graph: arth, width: 200, iw-samples: 8, warmup: "20,63,81,86,108,272,422,443,539,558,560,570,585,600,603,629,699,793"}
   mehra-few-full-iw: {graph: mehra, data: mehra.csv, raw: false, structure: full, train-size: 2G, iw-samples: 32}
   mehra-few-true-iw: {graph: mehra, data: mehra.csv, raw: false, train-size: 2G, iw-samples: 32}
   mehra-all-full-iw: {graph: mehra, data: mehra.csv, raw: false, structure: full, iw-samples: 32}

@@ -23,7 +23,7 @@ lipschitz: 0.99
 hidden-layers: 1
 supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each node of 'bnflow graph mehra'.
 parts:
-  circuit-grf-small: {graph: arithmetic-circuit, budget: small, blocks: 8, width: 125}
+  circuit-grf-small: {graph: arithmetic-circuit, budget: small, blocks: 8, width: 125, lr: 0.01, patience: 30}
   circuit-grf-small-lipswish: {graph: arithmetic-circuit, budget: small, blocks: 8, width: 125, activation: lipswish}
   circuit-grf-large: {graph: arithmetic-circuit, budget: large, blocks: 17, width: 200}
   circuit-grf-large-lipswish: {graph: arithmetic-circuit, budget: large, blocks: 17, width: 200, activation: lipswish}

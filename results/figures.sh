@@ -22,6 +22,10 @@ cosine-inversion() {
     } | bnflow invert --alpha 0.1:1.9 --format jsonl
 }
 cosine-vaes() { run --only part=vaes --jobs 2 --set seed=0:1; }
+draws() {
+    bnflow run "$here/../recipes/table4.yaml" --only graph=arithmetic-circuit-2 --only train-size=2G \
+        --only structure=true,full --set split-seed=1:4 --set seed=0:2 --format jsonl
+}
 protein() { for budget in small large; do train grf "${protein[@]}" --budget $budget; done; }
 flows() {
     for model in grf-plus grf-markov; do
@@ -52,6 +56,6 @@ sparse() {
 
 case ${1:-} in
 cosine-flows | cosine-inversion) "$1" | bnflow report --within budget ;;
-cosine-vaes | protein | flows | rivals | peer | vaes | sparse) "$1" | bnflow report ;;
-*) echo "The sections are cosine-flows, cosine-inversion, cosine-vaes, protein, flows, rivals, peer, vaes and sparse." >&2 && exit 2 ;;
+cosine-vaes | draws | protein | flows | rivals | peer | vaes | sparse) "$1" | bnflow report ;;
+*) echo "The sections are cosine-flows, cosine-inversion, cosine-vaes, draws, protein, flows, rivals, peer, vaes and sparse." >&2 && exit 2 ;;
 esac
