@@ -68,9 +68,19 @@ def pieces(lines: list[list[str]]) -> Iterator[tuple[str, list[str], str]]:
                 yield from ((recipe, [part], seeds) for part in left)
 
 
+def train(recipe: str, parts: list[str], seeds: str, jobs: int) -> pd.DataFrame:
+    """Run some parts of a recipe. A run that diverges is a result, but one that crashes stops the script."""
+    runs = bnflow_cli.run(RECIPES / f"{recipe}.yaml", only={"part": parts}, options={"seed": seeds}, jobs=jobs)
+    diverged = (runs["status"] == "failed") & runs["params"].notna()
+    errors = runs.loc[~diverged, "error"].dropna()
+    if len(errors):
+        raise SystemExit(f"{recipe}: {errors.iloc[0]} The piece has no result yet.")
+    return runs
+
+
 def search(recipe: str, part: str, jobs: int) -> None:
     """Try the grid of rates and patience on seed 0, and write the winner into every recipe that has the part."""
-    runs = bnflow_cli.run(RECIPES / f"{recipe}.yaml", only={"part": part}, options={"seed": 0}, jobs=jobs)
+    runs = train(recipe, [part], "0", jobs)
     append("search", runs[["part", "lr", "patience", "status", "epochs", "val_loss", "selected"]])
     winner = runs[runs["selected"]].iloc[0]
     choice = f"lr: {winner['lr']}, patience: {winner['patience']}"
@@ -82,11 +92,11 @@ def search(recipe: str, part: str, jobs: int) -> None:
 
 def run_piece(recipe: str, parts: list[str], seeds: str, jobs: int) -> None:
     """Search where no choice is written yet, run every seed, and keep the report's rows and its plot."""
-    path = RECIPES / f"{recipe}.yaml"
+    has_grid = "\nchoose:" in (RECIPES / f"{recipe}.yaml").read_text()
     for part in parts:
-        if "\nchoose:" in path.read_text() and "lr:" not in parts_of(recipe)[part]:
+        if has_grid and "lr:" not in parts_of(recipe)[part]:
             search(recipe, part, jobs)
-    runs = bnflow_cli.run(path, only={"part": parts}, options={"seed": seeds}, jobs=jobs)
+    runs = train(recipe, parts, seeds, jobs)
     if recipe in PLOTS:
         with tempfile.TemporaryDirectory() as folder:
             bnflow_cli.report(runs, plots=folder)

@@ -122,6 +122,16 @@ def test_reproduce_lists_every_shipped_part_that_has_no_result(monkeypatch, caps
         assert sorted([*left, *finished]) == sorted(shipped), name
 
 
+def test_reproduce_takes_a_divergence_for_a_result_but_not_a_crash(monkeypatch):
+    train = runpy.run_path(str(Path(__file__).parent.parent / "results" / "reproduce.py"))["train"]
+    runs = pd.DataFrame({"status": ["ok", "failed"], "params": [9, 9], "error": [None, "training diverged."]})
+    monkeypatch.setattr(bnflow_cli, "run", lambda *_, **__: runs)
+    assert len(train("table1", ["tree-grf-small"], "0:1", 1)) == 2
+    runs.loc[1, ["params", "error"]] = [None, "its process died."]
+    with pytest.raises(SystemExit, match="its process died"):
+        train("table1", ["tree-grf-small"], "0:1", 1)
+
+
 def test_a_part_without_its_table_is_skipped_with_word_of_how_to_supply_it(tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     assert "mehra" not in set(bnflow_cli.run("table2", options={"seed": 0}, dry_run=True)["graph"])
