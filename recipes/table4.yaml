@@ -33,10 +33,10 @@ parts:
   circuit2-few-full: {graph: arithmetic-circuit-2, model: siren-vae, structure: full, train-size: 2G, lr: 0.001, patience: 30}
   circuit2-few-random: {graph: arithmetic-circuit-2, model: siren-vae, structure: random, train-size: 2G, lr: 0.001, patience: 30}
   circuit2-few-true: {graph: arithmetic-circuit-2, model: siren-vae, train-size: 2G, lr: 0.01, patience: 30}
-  circuit2-all-vae: {graph: arithmetic-circuit-2, model: vae}
-  circuit2-all-iaf: {graph: arithmetic-circuit-2, model: vae-iaf-maf}
-  circuit2-all-full: {graph: arithmetic-circuit-2, model: siren-vae, structure: full}
-  circuit2-all-random: {graph: arithmetic-circuit-2, model: siren-vae, structure: random}
+  circuit2-all-vae: {graph: arithmetic-circuit-2, model: vae, lr: 0.001, patience: 30}
+  circuit2-all-iaf: {graph: arithmetic-circuit-2, model: vae-iaf-maf, lr: 0.001, patience: 30}
+  circuit2-all-full: {graph: arithmetic-circuit-2, model: siren-vae, structure: full, lr: 0.01, patience: 30}
+  circuit2-all-random: {graph: arithmetic-circuit-2, model: siren-vae, structure: random, lr: 0.001, patience: 30}
   circuit2-all-true: {graph: arithmetic-circuit-2, model: siren-vae, lr: 0.01, patience: 30}
   ecoli-few-vae: {graph: ecoli, model: vae, train-size: 2G, lr: 0.001, patience: 30}
   ecoli-few-iaf: {graph: ecoli, model: vae-iaf-maf, train-size: 2G, lr: 0.001, patience: 20}

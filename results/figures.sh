@@ -26,6 +26,12 @@ draws() {
     bnflow run "$here/../recipes/table4.yaml" --only graph=arithmetic-circuit-2 --only train-size=2G \
         --only structure=true,full --set split-seed=1:4 --set seed=0:2 --format jsonl
 }
+modes() {
+    seeds=0:9
+    for model in grf grf-plus gnf-a gnf-m gnf-s sccnf; do
+        for budget in small large; do train $model arithmetic-circuit --task inference --budget $budget; done
+    done
+}
 protein() { for budget in small large; do train grf "${protein[@]}" --budget $budget; done; }
 flows() {
     for model in grf-plus grf-markov; do
@@ -56,6 +62,7 @@ sparse() {
 
 case ${1:-} in
 cosine-flows | cosine-inversion) "$1" | bnflow report --within budget ;;
+modes) modes | bnflow report --by model,budget,seed --columns model,budget,seed,status,neg_elbo ;;
 cosine-vaes | draws | protein | flows | rivals | peer | vaes | sparse) "$1" | bnflow report ;;
-*) echo "The sections are cosine-flows, cosine-inversion, cosine-vaes, draws, protein, flows, rivals, peer, vaes and sparse." >&2 && exit 2 ;;
+*) echo "Name a section: one of the functions in $0." >&2 && exit 2 ;;
 esac
