@@ -1,6 +1,6 @@
 # bnflow run figure21 --jobs 2 | bnflow report --plots figure21
 #
-# The width, lr and patience are those of table1's small grf. MEHRA has not been searched, and chooses from the whole grid.
+# The widths are those of table1's small grf. There is no search: lr and patience are its choice on arithmetic-circuit.
 about: "Figure 21: NLL by depth, for four activations"
 type: {"*": real}
 raw: true
@@ -11,9 +11,6 @@ schedule: plateau
 batch-size: 100
 ramp: 0
 weight-decay: 0
-lr: [0.01, 0.001]
-patience: [10, 20, 30]
-choose: [lr, patience]
 seed: 0:4
 model: grf
 activation: [tanh, elu, lipswish, lipmish]
@@ -23,7 +20,7 @@ hidden-layers: 1
 supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each node of 'bnflow graph mehra'.
 parts:
   circuit-depths: {graph: arithmetic-circuit, width: 125, lr: 0.01, patience: 30}
-  tree-depths: {graph: tree, width: 125}
-  protein-depths: {graph: protein, raw: false, width: 100}
-  ecoli-depths: {graph: ecoli, width: 100}
-  mehra-depths: {graph: mehra, data: mehra.csv, raw: false, width: 125}
+  tree-depths: {graph: tree, width: 125, lr: 0.01, patience: 30}
+  protein-depths: {graph: protein, raw: false, width: 100, lr: 0.01, patience: 30}
+  ecoli-depths: {graph: ecoli, width: 100, lr: 0.01, patience: 30}
+  mehra-depths: {graph: mehra, data: mehra.csv, raw: false, width: 125, lr: 0.01, patience: 30}

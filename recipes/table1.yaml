@@ -31,7 +31,7 @@ parts:
   circuit-gnf-a-large: {graph: arithmetic-circuit, model: gnf-a, budget: large, blocks: 9, width: 300}
   circuit-gnf-m-large: {graph: arithmetic-circuit, model: gnf-m, budget: large, blocks: 4, width: 125}
   circuit-sccnf-large: {graph: arithmetic-circuit, model: sccnf, budget: large, hidden-layers: 4, width: 150}
-  circuit-grf-large: {graph: arithmetic-circuit, model: grf, budget: large, blocks: 17, width: 200}
+  circuit-grf-large: {graph: arithmetic-circuit, model: grf, budget: large, blocks: 17, width: 200, lr: 0.01, patience: 30}
   tree-gnf-a-small: {graph: tree, model: gnf-a, budget: small, blocks: 4, width: 250}
   tree-gnf-m-small: {graph: tree, model: gnf-m, budget: small, blocks: 2, width: 75}
   tree-sccnf-small: {graph: tree, model: sccnf, budget: small, hidden-layers: 2, width: 125}

@@ -24,7 +24,7 @@ supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each no
 parts:
   circuit-grf-small: {graph: arithmetic-circuit, model: grf, budget: small, blocks: 8, width: 125, lr: 0.01, patience: 30}
   circuit-rf-small: {graph: arithmetic-circuit, model: rf, budget: small, blocks: 8, width: 36}
-  circuit-grf-large: {graph: arithmetic-circuit, model: grf, budget: large, blocks: 17, width: 200}
+  circuit-grf-large: {graph: arithmetic-circuit, model: grf, budget: large, blocks: 17, width: 200, lr: 0.01, patience: 30}
   circuit-rf-large: {graph: arithmetic-circuit, model: rf, budget: large, blocks: 17, width: 51}
   tree-grf-small: {graph: tree, model: grf, budget: small, blocks: 8, width: 125}
   tree-rf-small: {graph: tree, model: rf, budget: small, blocks: 8, width: 41}

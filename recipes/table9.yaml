@@ -25,7 +25,7 @@ supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each no
 parts:
   circuit-grf-small: {graph: arithmetic-circuit, budget: small, blocks: 8, width: 125, lr: 0.01, patience: 30}
   circuit-grf-small-lipswish: {graph: arithmetic-circuit, budget: small, blocks: 8, width: 125, activation: lipswish}
-  circuit-grf-large: {graph: arithmetic-circuit, budget: large, blocks: 17, width: 200}
+  circuit-grf-large: {graph: arithmetic-circuit, budget: large, blocks: 17, width: 200, lr: 0.01, patience: 30}
   circuit-grf-large-lipswish: {graph: arithmetic-circuit, budget: large, blocks: 17, width: 200, activation: lipswish}
   tree-grf-small: {graph: tree, budget: small, blocks: 8, width: 125}
   tree-grf-small-lipswish: {graph: tree, budget: small, blocks: 8, width: 125, activation: lipswish}
