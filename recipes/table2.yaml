@@ -28,7 +28,7 @@ parts:
   circuit-rf-large: {graph: arithmetic-circuit, model: rf, budget: large, blocks: 17, width: 51}
   tree-grf-small: {graph: tree, model: grf, budget: small, blocks: 8, width: 125}
   tree-rf-small: {graph: tree, model: rf, budget: small, blocks: 8, width: 41}
-  tree-grf-large: {graph: tree, model: grf, budget: large, blocks: 15, width: 215}
+  tree-grf-large: {graph: tree, model: grf, budget: large, blocks: 15, width: 215, lr: 0.001, patience: 30}
   tree-rf-large: {graph: tree, model: rf, budget: large, blocks: 15, width: 66}
   protein-grf-small: {graph: protein, raw: false, model: grf, budget: small, blocks: 9, width: 100}
   protein-rf-small: {graph: protein, raw: false, model: rf, budget: small, blocks: 9, width: 23}
