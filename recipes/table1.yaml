@@ -87,4 +87,4 @@ parts:
   ecoli-gnf-a-large-inference: {graph: ecoli, model: gnf-a, budget: large, blocks: 9, width: 190, task: inference, tempering: 0}
   ecoli-gnf-m-large-inference: {graph: ecoli, model: gnf-m, budget: large, blocks: 3, width: 100, task: inference, tempering: 0}
   ecoli-sccnf-large-inference: {graph: ecoli, model: sccnf, budget: large, hidden-layers: 4, width: 300, task: inference, tempering: 0}
-  ecoli-grf-large-inference: {graph: ecoli, model: grf, budget: large, blocks: 16, width: 200, task: inference, tempering: 0}
+  ecoli-grf-large-inference: {graph: ecoli, model: grf, budget: large, blocks: 16, width: 200, task: inference, tempering: 0, lr: 0.01, patience: 20}

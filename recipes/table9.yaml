@@ -53,5 +53,5 @@ parts:
   tree-grf-large-inference-lipswish: {graph: tree, budget: large, blocks: 15, width: 215, task: inference, tempering: 0, activation: lipswish}
   ecoli-grf-small-inference: {graph: ecoli, budget: small, blocks: 9, width: 100, task: inference, tempering: 0, lr: 0.01, patience: 30}
   ecoli-grf-small-inference-lipswish: {graph: ecoli, budget: small, blocks: 9, width: 100, task: inference, tempering: 0, activation: lipswish}
-  ecoli-grf-large-inference: {graph: ecoli, budget: large, blocks: 16, width: 200, task: inference, tempering: 0}
+  ecoli-grf-large-inference: {graph: ecoli, budget: large, blocks: 16, width: 200, task: inference, tempering: 0, lr: 0.01, patience: 20}
   ecoli-grf-large-inference-lipswish: {graph: ecoli, budget: large, blocks: 16, width: 200, task: inference, tempering: 0, activation: lipswish}
