@@ -317,6 +317,12 @@ def test_a_choice_goes_by_validation_loss_and_only_it_is_followed_up_and_reporte
     assert bnflow_cli.report(alone).loc[0, "rows"] == 5
 
 
+def test_workers_import_nothing_from_the_current_folder(recipe, shell, tmp_path):
+    (tmp_path / "select.py").write_text("open('imported', 'w')")
+    shell(f"bnflow run {recipe(SMALL)}")
+    assert not (tmp_path / "imported").exists()
+
+
 def test_a_killed_sweep_resumes(recipe, shell, tmp_path):
     recipe("graph: tree\nmodel: stall\nepochs: 1\nseed: 0:2")
     line, env = "run r.yaml --plugin plugin.py", os.environ | {"STALLED": str(tmp_path / "stalled")}

@@ -9,6 +9,7 @@ import uuid
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent import futures
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -47,6 +48,17 @@ def _serve(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Keep the processes that start now from importing a user's random.py in place of the real module."""
+    before = os.environ.get("PYTHONSAFEPATH", "")
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        yield
+    finally:
+        os.environ["PYTHONSAFEPATH"] = before  # empty counts as not set
+
+
 class Processes:
     """Workers on this machine. Each is a pool of its own, as a pool loses all its jobs when one worker dies."""
 
@@ -57,9 +69,11 @@ class Processes:
     def _submit(self, slot: int, job: Job) -> futures.Future[Done]:
         import loky
 
-        if slot not in self.pools:
-            self.pools[slot] = loky.ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=ONE_CORE)
-        return self.pools[slot].submit(job)
+        with _safe_path():
+            if slot not in self.pools:
+                parent = os.getpid()
+                self.pools[slot] = loky.ProcessPoolExecutor(1, initializer=_serve, initargs=(parent,), env=ONE_CORE)
+            return self.pools[slot].submit(job)
 
     def results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Done | Lost]]:
         """Yield each job's number and result, as they come."""
