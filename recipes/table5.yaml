@@ -29,19 +29,19 @@ lipschitz: 0.99
 dreg: false
 supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each node of 'bnflow graph mehra'.
 parts:
-  circuit2-few-full-iw: {graph: arithmetic-circuit-2, structure: full, train-size: 2G, iw-samples: 32}
-  circuit2-few-true-iw-warm: {graph: arithmetic-circuit-2, train-size: 2G, iw-samples: 32, warmup: all}
-  circuit2-few-true-iw-select: {graph: arithmetic-circuit-2, train-size: 2G, iw-samples: 32, warmup: "z0,z3"}
+  circuit2-few-full-iw: {graph: arithmetic-circuit-2, structure: full, train-size: 2G, iw-samples: 32, lr: 0.01, patience: 30}
+  circuit2-few-true-iw-warm: {graph: arithmetic-circuit-2, train-size: 2G, iw-samples: 32, warmup: all, lr: 0.01, patience: 10}
+  circuit2-few-true-iw-select: {graph: arithmetic-circuit-2, train-size: 2G, iw-samples: 32, warmup: "z0,z3", lr: 0.01, patience: 30}
   circuit2-all-full-iw: {graph: arithmetic-circuit-2, structure: full, iw-samples: 32}
   circuit2-all-true-iw-warm: {graph: arithmetic-circuit-2, iw-samples: 32, warmup: all}
   circuit2-all-true-iw-select: {graph: arithmetic-circuit-2, iw-samples: 32, warmup: "z0,z3"}
-  ecoli-few-full-iw: {graph: ecoli, structure: full, train-size: 2G, iw-samples: 8}
-  ecoli-few-true-iw: {graph: ecoli, train-size: 2G, iw-samples: 8}
+  ecoli-few-full-iw: {graph: ecoli, structure: full, train-size: 2G, iw-samples: 8, lr: 0.001, patience: 20}
+  ecoli-few-true-iw: {graph: ecoli, train-size: 2G, iw-samples: 8, lr: 0.01, patience: 30}
   ecoli-all-full-iw: {graph: ecoli, structure: full, iw-samples: 8}
   ecoli-all-true-iw: {graph: ecoli, iw-samples: 8, lr: 0.01, patience: 30}
-  arth-few-full-iw-warm: {graph: arth, structure: full, train-size: 2G, width: 200, iw-samples: 8, warmup: all}
-  arth-few-true-iw-warm: {graph: arth, train-size: 2G, width: 200, iw-samples: 8, warmup: all}
-  arth-few-true-iw-select: {graph: arth, train-size: 2G, width: 200, iw-samples: 8, warmup: "20,63,81,86,108,272,422,443,539,558,560,570,585,600,603,629,699,793"}
+  arth-few-full-iw-warm: {graph: arth, structure: full, train-size: 2G, width: 200, iw-samples: 8, warmup: all, lr: 0.01, patience: 30}
+  arth-few-true-iw-warm: {graph: arth, train-size: 2G, width: 200, iw-samples: 8, warmup: all, lr: 0.01, patience: 30}
+  arth-few-true-iw-select: {graph: arth, train-size: 2G, width: 200, iw-samples: 8, warmup: "20,63,81,86,108,272,422,443,539,558,560,570,585,600,603,629,699,793", lr: 0.01, patience: 30}
   arth-all-full-iw-warm: {graph: arth, structure: full, width: 200, iw-samples: 8, warmup: all}
   arth-all-true-iw-warm: {graph: arth, width: 200, iw-samples: 8, warmup: all}
   arth-all-true-iw-select: {graph: arth, width: 200, iw-samples: 8, warmup: "20,63,81,86,108,272,422,443,539,558,560,570,585,600,603,629,699,793"}
