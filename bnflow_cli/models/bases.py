@@ -45,7 +45,7 @@ class StudentT(Normal):
     def log_prob_vjp(self, y: Tensor, log_diag: Tensor | None) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         """Return each cell's log-density plus any `log_diag`, and a pullback to the gradient of y."""
         peak = torch.full_like(y, self.LOG_PEAK) if log_diag is None else log_diag + self._LOG_PEAK
-        stretch = torch.addcmul(self._ONE, y, y, value=1 / self.DEGREES)
+        stretch = torch.add(self._ONE, y * y, alpha=1 / self.DEGREES)  # on CUDA, addcmul refuses a CPU constant
         heavy = torch.add(peak, stretch.log(), alpha=-(self.DEGREES + 1) / 2)
 
         def pullback(by_log_prob: Tensor) -> Tensor:

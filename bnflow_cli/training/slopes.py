@@ -5,6 +5,7 @@ such a loss serve for every later batch of that size.
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -28,16 +29,13 @@ def differentiate(mean_loss: MeanLoss, terms: Terms) -> Differentiated:
 
 class _Linear:
     def __init__(self, intercept: Tensor, slopes: Sequence[Tensor | None]) -> None:
-        self.intercept = intercept.view(1)
+        self.intercept = [intercept] if intercept else []
         self.slopes = [None if slope is None else slope.contiguous() for slope in slopes]
-        self.rows = [None if slope is None else slope.view(1, -1) for slope in self.slopes]
+        self.vectors = {place: slope.view(-1) for place, slope in enumerate(self.slopes) if slope is not None}
 
     def at(self, terms: Terms) -> Differentiated:
-        loss = self.intercept
-        for row, term in zip(self.rows, terms, strict=True):
-            if row is not None:
-                loss = torch.addmv(loss, row, term.reshape(-1))
-        return loss[0], self.slopes
+        products = [vector.dot(terms[place].flatten()) for place, vector in self.vectors.items()]
+        return reduce(torch.add, products + self.intercept), self.slopes
 
 
 def _same(first: Tensor | None, second: Tensor | None) -> bool:
