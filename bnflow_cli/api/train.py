@@ -65,7 +65,8 @@ def fit(graph: Graph, data: Source | None = None, model: str = "grf-markov", **s
             those of the spec's own table, or are simulated from its distributions.
         model: A name from `catalogue()`.
         **settings: Any other keyword of `train` but `results`, such as `types={"visits": "integer"}`, `epochs=200`
-            or one `seed`. With `all_rows=False`, test rows are held out, and `metrics` has their figures.
+            or one `seed`. With `all_rows=False` or a `train_size`, test rows are held out, and `metrics` has their
+            figures.
 
     Returns:
         The fitted model.

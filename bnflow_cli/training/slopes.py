@@ -29,7 +29,7 @@ def differentiate(mean_loss: MeanLoss, terms: Terms) -> Differentiated:
 
 class _Linear:
     def __init__(self, intercept: Tensor, slopes: Sequence[Tensor | None]) -> None:
-        self.intercept = [intercept] if intercept else []
+        self.intercept = [intercept] if intercept else []  # adding a zero would cost a call in each update
         self.slopes = [None if slope is None else slope.contiguous() for slope in slopes]
         self.vectors = {place: slope.view(-1) for place, slope in enumerate(self.slopes) if slope is not None}
 
