@@ -30,5 +30,5 @@ parts:
   circuit2-all-full: {graph: arithmetic-circuit-2, model: siren-vae, structure: full, lr: 0.01, patience: 30}
   circuit2-all-true: {graph: arithmetic-circuit-2, model: siren-vae, lr: 0.01, patience: 30}
   arth-all-vae: {graph: arth, model: vae, width: 200, lr: 0.01, patience: 30}
-  arth-all-full: {graph: arth, model: siren-vae, structure: full, width: 200}
+  arth-all-full: {graph: arth, model: siren-vae, structure: full, width: 200, lr: 0.001, patience: 30}
   arth-all-true: {graph: arth, model: siren-vae, width: 200, lr: 0.001, patience: 30}

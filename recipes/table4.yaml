@@ -55,8 +55,8 @@ parts:
   arth-few-true: {graph: arth, model: siren-vae, train-size: 2G, width: 200, lr: 0.01, patience: 30}
   arth-all-vae: {graph: arth, model: vae, width: 200, lr: 0.01, patience: 30}
   arth-all-iaf: {graph: arth, model: vae-iaf-maf, width: 200, lr: 0.001, patience: 30}
-  arth-all-full: {graph: arth, model: siren-vae, structure: full, width: 200}
-  arth-all-random: {graph: arth, model: siren-vae, structure: random, width: 200}
+  arth-all-full: {graph: arth, model: siren-vae, structure: full, width: 200, lr: 0.001, patience: 30}
+  arth-all-random: {graph: arth, model: siren-vae, structure: random, width: 200, lr: 0.01, patience: 30}
   arth-all-true: {graph: arth, model: siren-vae, width: 200, lr: 0.001, patience: 30}
   mehra-few-vae: {graph: mehra, data: mehra.csv, raw: false, model: vae, train-size: 2G}
   mehra-few-iaf: {graph: mehra, data: mehra.csv, raw: false, model: vae-iaf-maf, train-size: 2G}
