@@ -28,7 +28,7 @@ from bnflow_cli.studies.latents import activity
 from bnflow_cli.training.capabilities import with_posterior
 from bnflow_cli.training.dataset import Dataset
 from bnflow_cli.training.loop import Epoch, History, Trainer, mean_loss
-from bnflow_cli.training.schedules import Cosine, Plateau, Schedule, shortest_cosine, usual_epochs
+from bnflow_cli.training.schedules import Cosine, Plateau, Schedule, TrainingPlateau, shortest_cosine, usual_epochs
 from bnflow_cli.training.tasks import build_objective, task_of
 
 KEPT_TEST_ROWS = 5_000
@@ -98,8 +98,9 @@ def _schedule(network: Network, rows: int) -> Schedule:
     ramp = settings.ramp
     if ramp is None:
         ramp = settings.entry.ramp if (network.options.get("blocks") or 1) > 1 else 0
-    if settings.schedule == "plateau":
-        return Plateau(settings.lr, settings.epochs, settings.patience, ramp)
+    if settings.schedule != "cosine":
+        plateau = Plateau if settings.schedule == "plateau" else TrainingPlateau
+        return plateau(settings.lr, settings.epochs, settings.patience, ramp)
     epochs = settings.epochs or usual_epochs(settings.entry.updates, math.ceil(rows / settings.batch_size))
     return Cosine(settings.lr, epochs, settings.patience, ramp)
 

@@ -7,7 +7,7 @@ raw: true
 split-seed: 0
 task: density
 structure: "true"
-schedule: plateau
+schedule: training-plateau
 batch-size: 100
 ramp: 0
 weight-decay: 0
@@ -18,4 +18,4 @@ hidden-layers: 1
 then:
   invert: {method: [newton, banach], alpha: 1, rows: 100}
 parts:
-  circuit-bounds: {graph: arithmetic-circuit, blocks: 8, width: 125, lipschitz: [0.5, 0.7, 0.9, 0.99], lr: 0.01, patience: 30}
+  circuit-bounds: {graph: arithmetic-circuit, blocks: 8, width: 125, lipschitz: [0.5, 0.7, 0.9, 0.99]}

@@ -9,7 +9,7 @@ raw: true
 split-seed: 0
 task: density
 structure: "true"
-schedule: plateau
+schedule: training-plateau
 batch-size: 100
 ramp: 0
 weight-decay: 0
@@ -23,5 +23,5 @@ per-model:
 then:
   invert: {method: newton, alpha: 0.1:1.9, rows: 100}
 parts:
-  tree-gnf-m-large: {graph: tree, model: gnf-m, budget: large, blocks: 4, width: 150, lr: 0.01, patience: 20}
-  tree-grf-large: {graph: tree, model: grf, budget: large, blocks: 15, width: 215, lr: 0.001, patience: 30}
+  tree-gnf-m-large: {graph: tree, model: gnf-m, budget: large, blocks: 4, width: 150}
+  tree-grf-large: {graph: tree, model: grf, budget: large, blocks: 15, width: 215}

@@ -9,7 +9,7 @@ raw: true
 split-seed: 0
 task: density
 structure: "true"
-schedule: plateau
+schedule: training-plateau
 batch-size: 100
 ramp: 0
 weight-decay: 0
@@ -37,6 +37,6 @@ parts:
   tree-grf-small: {graph: tree, budget: small, blocks: 8, width: 125}
   tree-grf-small-rewired: {graph: tree, budget: small, blocks: 8, width: 125, structure: rewired}
   tree-grf-small-reduced: {graph: tree, budget: small, blocks: 8, width: 125, structure: reduced}
-  tree-grf-large: {graph: tree, budget: large, blocks: 15, width: 215, lr: 0.001, patience: 30}
+  tree-grf-large: {graph: tree, budget: large, blocks: 15, width: 215}
   tree-grf-large-rewired: {graph: tree, budget: large, blocks: 15, width: 215, structure: rewired}
   tree-grf-large-reduced: {graph: tree, budget: large, blocks: 15, width: 215, structure: reduced}

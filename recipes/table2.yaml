@@ -9,7 +9,7 @@ raw: true
 split-seed: 0
 task: density
 structure: "true"
-schedule: plateau
+schedule: training-plateau
 batch-size: 100
 ramp: 0
 weight-decay: 0
@@ -22,13 +22,13 @@ per-model:
   rf: {activation: lipmish, lipschitz: 0.99, hidden-layers: 1, determinant: roulette}
 supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each node of 'bnflow graph mehra'.
 parts:
-  circuit-grf-small: {graph: arithmetic-circuit, model: grf, budget: small, blocks: 8, width: 125, lr: 0.01, patience: 30}
+  circuit-grf-small: {graph: arithmetic-circuit, model: grf, budget: small, blocks: 8, width: 125}
   circuit-rf-small: {graph: arithmetic-circuit, model: rf, budget: small, blocks: 8, width: 36}
-  circuit-grf-large: {graph: arithmetic-circuit, model: grf, budget: large, blocks: 17, width: 200, lr: 0.01, patience: 30}
+  circuit-grf-large: {graph: arithmetic-circuit, model: grf, budget: large, blocks: 17, width: 200}
   circuit-rf-large: {graph: arithmetic-circuit, model: rf, budget: large, blocks: 17, width: 51}
   tree-grf-small: {graph: tree, model: grf, budget: small, blocks: 8, width: 125}
   tree-rf-small: {graph: tree, model: rf, budget: small, blocks: 8, width: 41}
-  tree-grf-large: {graph: tree, model: grf, budget: large, blocks: 15, width: 215, lr: 0.001, patience: 30}
+  tree-grf-large: {graph: tree, model: grf, budget: large, blocks: 15, width: 215}
   tree-rf-large: {graph: tree, model: rf, budget: large, blocks: 15, width: 66}
   protein-grf-small: {graph: protein, raw: false, model: grf, budget: small, blocks: 9, width: 100}
   protein-rf-small: {graph: protein, raw: false, model: rf, budget: small, blocks: 9, width: 23}

@@ -9,7 +9,7 @@ raw: true
 split-seed: 0
 task: density
 structure: "true"
-schedule: plateau
+schedule: training-plateau
 batch-size: 100
 ramp: 0
 weight-decay: 0
@@ -27,10 +27,10 @@ supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each no
 parts:
   circuit-gnf-m-small: {graph: arithmetic-circuit, model: gnf-m, budget: small, blocks: 2, width: 50}
   circuit-sccnf-small: {graph: arithmetic-circuit, model: sccnf, budget: small, hidden-layers: 2, width: 140}
-  circuit-grf-small: {graph: arithmetic-circuit, model: grf, budget: small, blocks: 8, width: 125, lr: 0.01, patience: 30}
+  circuit-grf-small: {graph: arithmetic-circuit, model: grf, budget: small, blocks: 8, width: 125}
   circuit-gnf-m-large: {graph: arithmetic-circuit, model: gnf-m, budget: large, blocks: 4, width: 125}
   circuit-sccnf-large: {graph: arithmetic-circuit, model: sccnf, budget: large, hidden-layers: 4, width: 150}
-  circuit-grf-large: {graph: arithmetic-circuit, model: grf, budget: large, blocks: 17, width: 200, lr: 0.01, patience: 30}
+  circuit-grf-large: {graph: arithmetic-circuit, model: grf, budget: large, blocks: 17, width: 200}
   protein-gnf-m-small: {graph: protein, raw: false, model: gnf-m, budget: small, blocks: 1, width: 150}
   protein-sccnf-small: {graph: protein, raw: false, model: sccnf, budget: small, hidden-layers: 2, width: 150}
   protein-grf-small: {graph: protein, raw: false, model: grf, budget: small, blocks: 9, width: 100}

@@ -128,7 +128,7 @@ def train(
         dreg: Give a VAE doubly reparameterised gradients.
         warmup: The latents whose KL term a VAE phases in: "none", "all", "select" or "NAME,NAME".
         options: The model's other options, as `{name: value}`.
-        schedule: "cosine", which is the default, or "plateau".
+        schedule: "cosine", which is the default, "plateau" or "training-plateau".
         epochs: How many passes to make over the training rows, at most.
         patience: The number of epochs without gain after which "plateau" cuts the rate, or "cosine" stops.
         batch_size: The number of rows in each update. By default it is 100.

@@ -96,7 +96,7 @@ def command(
         "Training",
         "--schedule NAME",
         "How the learning rate falls: smoothly to 0 (cosine), or tenfold whenever the validation loss stalls "
-        "(plateau). Default: cosine.",
+        "(plateau) or the training loss does (training-plateau). Default: cosine.",
     ),
     patience: int | None = option(
         "Training",

@@ -117,7 +117,7 @@ class Trainer:
                     best_loss = valid_loss
                     best_state = {name: value.clone() for name, value in model.state_dict().items()}
                     self.history.best_epoch = epoch
-                if not self.schedule.goes_on(epoch - self.history.best_epoch):
+                if not self.schedule.goes_on(epoch - self.history.best_epoch, self.history.epochs[-1].train_loss):
                     break
         if best_state is not None:
             model.load_state_dict(best_state)

@@ -27,7 +27,7 @@ RULES = {
     "train_size": Option(None, low=2, high=10**8),
     "all_rows": _SWITCH,
     "raw": _SWITCH,
-    "schedule": Option(None, choices=("cosine", "plateau")),
+    "schedule": Option(None, choices=("cosine", "plateau", "training-plateau")),
     "epochs": _COUNT,
     "patience": _COUNT,
     "batch_size": _COUNT,
