@@ -19,8 +19,8 @@ lipschitz: 0.99
 hidden-layers: 1
 supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each node of 'bnflow graph mehra'.
 parts:
-  circuit-depths: {graph: arithmetic-circuit, width: 125}
-  tree-depths: {graph: tree, width: 125}
-  protein-depths: {graph: protein, raw: false, width: 100}
-  ecoli-depths: {graph: ecoli, width: 100}
-  mehra-depths: {graph: mehra, data: mehra.csv, raw: false, width: 125}
+  circuit-depths: {graph: arithmetic-circuit, width: 125, lr: 0.01, patience: 30}
+  tree-depths: {graph: tree, width: 125, lr: 0.01, patience: 30}
+  protein-depths: {graph: protein, raw: false, width: 100, lr: 0.01, patience: 30}
+  ecoli-depths: {graph: ecoli, width: 100, lr: 0.01, patience: 30}
+  mehra-depths: {graph: mehra, data: mehra.csv, raw: false, width: 125, lr: 0.01, patience: 30}
