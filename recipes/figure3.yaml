@@ -24,4 +24,4 @@ then:
   invert: {method: newton, alpha: 0.1:1.9, rows: 100}
 parts:
   tree-gnf-m-large: {graph: tree, model: gnf-m, budget: large, blocks: 4, width: 150}
-  tree-grf-large: {graph: tree, model: grf, budget: large, blocks: 15, width: 215}
+  tree-grf-large: {graph: tree, model: grf, budget: large, blocks: 15, width: 215, lr: 0.001, patience: 10}

@@ -22,21 +22,21 @@ activation: lipmish
 lipschitz: 0.99
 hidden-layers: 1
 parts:
-  protein-grf-small: {graph: protein, raw: false, budget: small, blocks: 9, width: 100}
+  protein-grf-small: {graph: protein, raw: false, budget: small, blocks: 9, width: 100, lr: 0.01, patience: 30}
   protein-grf-small-rewired: {graph: protein, raw: false, budget: small, blocks: 9, width: 100, structure: rewired}
   protein-grf-small-reduced: {graph: protein, raw: false, budget: small, blocks: 9, width: 100, structure: reduced}
-  protein-grf-large: {graph: protein, raw: false, budget: large, blocks: 28, width: 100}
+  protein-grf-large: {graph: protein, raw: false, budget: large, blocks: 28, width: 100, lr: 0.01, patience: 30}
   protein-grf-large-rewired: {graph: protein, raw: false, budget: large, blocks: 28, width: 100, structure: rewired}
   protein-grf-large-reduced: {graph: protein, raw: false, budget: large, blocks: 28, width: 100, structure: reduced}
-  ecoli-grf-small: {graph: ecoli, budget: small, blocks: 9, width: 100}
+  ecoli-grf-small: {graph: ecoli, budget: small, blocks: 9, width: 100, lr: 0.01, patience: 30}
   ecoli-grf-small-rewired: {graph: ecoli, budget: small, blocks: 9, width: 100, structure: rewired}
   ecoli-grf-small-reduced: {graph: ecoli, budget: small, blocks: 9, width: 100, structure: reduced}
-  ecoli-grf-large: {graph: ecoli, budget: large, blocks: 16, width: 200}
+  ecoli-grf-large: {graph: ecoli, budget: large, blocks: 16, width: 200, lr: 0.001, patience: 30}
   ecoli-grf-large-rewired: {graph: ecoli, budget: large, blocks: 16, width: 200, structure: rewired}
   ecoli-grf-large-reduced: {graph: ecoli, budget: large, blocks: 16, width: 200, structure: reduced}
-  tree-grf-small: {graph: tree, budget: small, blocks: 8, width: 125}
+  tree-grf-small: {graph: tree, budget: small, blocks: 8, width: 125, lr: 0.001, patience: 30}
   tree-grf-small-rewired: {graph: tree, budget: small, blocks: 8, width: 125, structure: rewired}
   tree-grf-small-reduced: {graph: tree, budget: small, blocks: 8, width: 125, structure: reduced}
-  tree-grf-large: {graph: tree, budget: large, blocks: 15, width: 215}
+  tree-grf-large: {graph: tree, budget: large, blocks: 15, width: 215, lr: 0.001, patience: 10}
   tree-grf-large-rewired: {graph: tree, budget: large, blocks: 15, width: 215, structure: rewired}
   tree-grf-large-reduced: {graph: tree, budget: large, blocks: 15, width: 215, structure: reduced}

@@ -26,7 +26,7 @@ then:
 parts:
   tree-gnf-m-small: {graph: tree, model: gnf-m, budget: small, blocks: 2, width: 75}
   tree-sccnf-small: {graph: tree, model: sccnf, budget: small, hidden-layers: 2, width: 125}
-  tree-grf-small: {graph: tree, model: grf, budget: small, blocks: 8, width: 125}
+  tree-grf-small: {graph: tree, model: grf, budget: small, blocks: 8, width: 125, lr: 0.001, patience: 30}
   tree-gnf-m-large: {graph: tree, model: gnf-m, budget: large, blocks: 4, width: 150}
   tree-sccnf-large: {graph: tree, model: sccnf, budget: large, hidden-layers: 4, width: 140}
-  tree-grf-large: {graph: tree, model: grf, budget: large, blocks: 15, width: 215}
+  tree-grf-large: {graph: tree, model: grf, budget: large, blocks: 15, width: 215, lr: 0.001, patience: 10}

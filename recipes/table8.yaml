@@ -27,22 +27,22 @@ supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each no
 parts:
   circuit-gnf-m-small: {graph: arithmetic-circuit, model: gnf-m, budget: small, blocks: 2, width: 50}
   circuit-sccnf-small: {graph: arithmetic-circuit, model: sccnf, budget: small, hidden-layers: 2, width: 140}
-  circuit-grf-small: {graph: arithmetic-circuit, model: grf, budget: small, blocks: 8, width: 125}
+  circuit-grf-small: {graph: arithmetic-circuit, model: grf, budget: small, blocks: 8, width: 125, lr: 0.01, patience: 30}
   circuit-gnf-m-large: {graph: arithmetic-circuit, model: gnf-m, budget: large, blocks: 4, width: 125}
   circuit-sccnf-large: {graph: arithmetic-circuit, model: sccnf, budget: large, hidden-layers: 4, width: 150}
-  circuit-grf-large: {graph: arithmetic-circuit, model: grf, budget: large, blocks: 17, width: 200}
+  circuit-grf-large: {graph: arithmetic-circuit, model: grf, budget: large, blocks: 17, width: 200, lr: 0.01, patience: 30}
   protein-gnf-m-small: {graph: protein, raw: false, model: gnf-m, budget: small, blocks: 1, width: 150}
   protein-sccnf-small: {graph: protein, raw: false, model: sccnf, budget: small, hidden-layers: 2, width: 150}
-  protein-grf-small: {graph: protein, raw: false, model: grf, budget: small, blocks: 9, width: 100}
+  protein-grf-small: {graph: protein, raw: false, model: grf, budget: small, blocks: 9, width: 100, lr: 0.01, patience: 30}
   protein-gnf-m-large: {graph: protein, raw: false, model: gnf-m, budget: large, blocks: 3, width: 150}
   protein-sccnf-large: {graph: protein, raw: false, model: sccnf, budget: large, hidden-layers: 4, width: 170}
-  protein-grf-large: {graph: protein, raw: false, model: grf, budget: large, blocks: 28, width: 100}
+  protein-grf-large: {graph: protein, raw: false, model: grf, budget: large, blocks: 28, width: 100, lr: 0.01, patience: 30}
   ecoli-gnf-m-small: {graph: ecoli, model: gnf-m, budget: small, blocks: 1, width: 100}
   ecoli-sccnf-small: {graph: ecoli, model: sccnf, budget: small, hidden-layers: 2, width: 250}
-  ecoli-grf-small: {graph: ecoli, model: grf, budget: small, blocks: 9, width: 100}
+  ecoli-grf-small: {graph: ecoli, model: grf, budget: small, blocks: 9, width: 100, lr: 0.01, patience: 30}
   ecoli-gnf-m-large: {graph: ecoli, model: gnf-m, budget: large, blocks: 3, width: 100}
   ecoli-sccnf-large: {graph: ecoli, model: sccnf, budget: large, hidden-layers: 4, width: 300}
-  ecoli-grf-large: {graph: ecoli, model: grf, budget: large, blocks: 16, width: 200}
+  ecoli-grf-large: {graph: ecoli, model: grf, budget: large, blocks: 16, width: 200, lr: 0.001, patience: 30}
   mehra-gnf-m-small: {graph: mehra, data: mehra.csv, raw: false, model: gnf-m, budget: small, blocks: 1, width: 125}
   mehra-sccnf-small: {graph: mehra, data: mehra.csv, raw: false, model: sccnf, budget: small, hidden-layers: 2, width: 150}
   mehra-grf-small: {graph: mehra, data: mehra.csv, raw: false, model: grf, budget: small, blocks: 9, width: 125}
