@@ -18,4 +18,4 @@ hidden-layers: 1
 then:
   invert: {method: [newton, banach], alpha: 1, rows: 100}
 parts:
-  circuit-bounds: {graph: arithmetic-circuit, blocks: 8, width: 125, lipschitz: [0.5, 0.7, 0.9, 0.99]}
+  circuit-bounds: {graph: arithmetic-circuit, blocks: 8, width: 125, lipschitz: [0.5, 0.7, 0.9, 0.99], lr: 0.01, patience: 30}
