@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import Protocol, cast
 
 import numpy as np
@@ -16,24 +17,33 @@ from bnflow_cli.data.batch import Batch
 from bnflow_cli.data.frames import csv_bytes
 from bnflow_cli.data.kinds.base import Floats
 from bnflow_cli.discovery.learn import learn_structure
-from bnflow_cli.errors import RunFailed
+from bnflow_cli.errors import RunFailed, listed
 from bnflow_cli.kernels.backends import backend_in_use
 from bnflow_cli.models.devices import find_device
 from bnflow_cli.models.entry import BUDGETS
+from bnflow_cli.models.families.gaussian import LinearGaussian
 from bnflow_cli.models.layers import count_parameters
 from bnflow_cli.models.randomness import new_generator, seeded
+from bnflow_cli.models.registry import find_model
 from bnflow_cli.network import Network
 from bnflow_cli.store.identity import Planned
 from bnflow_cli.studies.latents import activity
+from bnflow_cli.studies.score import Scorer
 from bnflow_cli.training.capabilities import with_posterior
-from bnflow_cli.training.dataset import Dataset
+from bnflow_cli.training.dataset import Dataset, Part
 from bnflow_cli.training.loop import Epoch, History, Trainer, mean_loss
+from bnflow_cli.training.objectives.base import Objective
+from bnflow_cli.training.objectives.density import Density, FactorisedDensity, Roots
+from bnflow_cli.training.roots import linked_roots
 from bnflow_cli.training.schedules import Cosine, Plateau, Schedule, TrainingPlateau, shortest_cosine, usual_epochs
+from bnflow_cli.training.settings import Settings
 from bnflow_cli.training.tasks import build_objective, task_of
 
 KEPT_TEST_ROWS = 5_000
 KEPT_LOSSES = 1_000_000
 KEPT_SAMPLES = 500
+CENSORED_ROUNDS = 30  # of drawing the censored values and fitting again
+ROOTS_SHARE = 1 / 3  # of the usual epochs
 
 
 class ClosedForm(Protocol):
@@ -58,7 +68,9 @@ def fit_network(planned: Planned) -> Network:
     needs_global = device.type == "cuda" or not settings.entry.built_in
     try:
         with seeded(settings.seed, device) if needs_global else nullcontext(), torch.enable_grad():
-            val_loss = _train(network, data, history, None if device.type == "cuda" else generator)
+            own_generator = None if device.type == "cuda" else generator
+            val_loss = _train(network, data, history, own_generator)
+            _fit_roots(network, data, history, own_generator)
         _measure(network, data, val_loss)
     except RunFailed as failure:
         network.error = str(failure)
@@ -75,8 +87,7 @@ def _untrained(planned: Planned) -> Network:
         structure = task_of(settings).vary_structure(data.spec.dag, settings.structure, settings.seed)
     objective, options = build_objective(settings, data.spec, structure, data.columns)
     kept = torch.tensor(data.parts["test" if len(data.splits.test) else "train"].rows[:KEPT_TEST_ROWS])
-    if settings.all_rows:
-        kept = kept[~kept.isnan().any(1)]
+    kept = kept[~kept.isnan().any(1)]
     metrics = planned.row | {"params": count_parameters(objective)}
     return Network(data.spec, settings, structure, data.columns, objective, options, kept, planned.hashes, metrics)
 
@@ -105,31 +116,79 @@ def _schedule(network: Network, rows: int) -> Schedule:
     return Cosine(settings.lr, epochs, settings.patience, ramp)
 
 
-def _training_batch(network: Network, rows: np.ndarray) -> Batch:
-    centres = torch.from_numpy(rows).to(network.objective.device)
-    return Batch.of_cells(centres, centres.new_tensor(network.columns.cell_widths))
+def _fitted_rows(network: Network, data: Dataset) -> Batch:
+    """Return the rows on which the final model is trained."""
+    objective = network.objective
+    return Batch.of(data.encode(pd.concat(data.splits.fitted), not objective.takes_cells).cells, objective.device)
+
+
+def _parts(network: Network, data: Dataset) -> dict[str, Part]:
+    return data.exact_parts if network.objective.takes_cells else data.parts
+
+
+def _fit_in_closed_form(objective: Objective, rows: Batch, generator: Generator | None) -> None:
+    if not (isinstance(objective, FactorisedDensity) and isinstance(objective.flow, LinearGaussian)):
+        cast(ClosedForm, objective.flow).fit(objective.epoch_batch(rows, generator).values)
+        return
+    for _ in range(CENSORED_ROUNDS if rows.values.isnan().any() else 1):
+        objective.flow.fit_cells(objective.epoch_batch(rows, generator), objective.conditionals.columns)
 
 
 def _train(network: Network, data: Dataset, history: History, generator: Generator | None) -> float | None:
     """Train the model, and return its loss on the validation rows before it saw them."""
     settings = network.settings
     objective = network.objective
-    valid = Batch(torch.from_numpy(data.parts["valid"].rows).to(objective.device))
+    train, valid = (Batch.of(_parts(network, data)[part].cells, objective.device) for part in ("train", "valid"))
     if not settings.entry.updates:
         started = time.perf_counter()
-        flow = cast(ClosedForm, objective.flow)
-        flow.fit(_training_batch(network, data.fitted_rows).dequantised(generator).values)
+        _fit_in_closed_form(objective, _fitted_rows(network, data) if settings.all_rows else train, generator)
         history.seconds = time.perf_counter() - started
         return None if settings.all_rows else mean_loss(objective, valid)
     label = f"{data.spec.name} {settings.model} seed {settings.seed}"
-    train = _training_batch(network, data.parts["train"].rows)
     schedule = _schedule(network, len(train))
     trainer = Trainer(objective, schedule, settings.batch_size, settings.weight_decay, generator, history, label)
+    trainer.averaged = settings.entry.averaged
+    objective.start_from(train)
     trainer.run(train, valid if data.deciding is None else valid[torch.from_numpy(data.deciding)])
     val_loss = mean_loss(objective, valid)
     if settings.all_rows:
-        _train_again(network, trainer, _training_batch(network, data.fitted_rows))
+        _train_again(network, trainer, _fitted_rows(network, data))
     return val_loss
+
+
+def _fit_roots(network: Network, data: Dataset, history: History, generator: Generator | None) -> None:
+    """Fit the joint distribution of any roots that depend on one another, against the word of the user's graph."""
+    settings = network.settings
+    density = network.objective
+    if not isinstance(density, Density) or settings.entry.reach == "all" or settings.structure != "true":
+        return
+    links = None if data.simulated else linked_roots(network.structure, data.columns, pd.concat(data.splits.fitted))
+    if links is None:
+        return
+    entry = find_model("grf-markov" if settings.entry.updates else "gaussian")
+    epochs = usual_epochs(entry.updates, math.ceil(len(data.splits.train) / settings.batch_size))
+    own = Settings(
+        entry.name,
+        options=entry.resolve({}, settings.options["backend"] if settings.entry.mixed else None),
+        all_rows=settings.all_rows,
+        epochs=math.ceil(min(settings.epochs or epochs, epochs) * ROOTS_SHARE),
+        batch_size=settings.batch_size,
+        seed=settings.seed,
+    )
+    columns = data.columns.only(links.nodes)
+    with seeded(settings.seed):
+        objective, options = build_objective(own, data.spec, links, columns)
+    roots = replace(network, settings=own, structure=links, columns=columns, options=options)
+    roots.objective = objective.to(density.device)
+    started = time.perf_counter()
+    _train(roots, replace(data, columns=columns), History(), generator)
+    history.seconds += time.perf_counter() - started
+    record = {"model": entry.name, "options": options, "structure": links.parents}
+    places = list(map(data.columns.names.index, links.nodes))
+    density.roots = Roots(cast(FactorisedDensity, roots.objective.eval()), places, record)
+    logging.getLogger("bnflow").info(
+        f"The roots {listed(links.nodes)} depend on one another. Samples and queries keep their joint distribution."
+    )
 
 
 def _train_again(network: Network, trainer: Trainer, rows: Batch) -> None:
@@ -143,6 +202,7 @@ def _train_again(network: Network, trainer: Trainer, rows: Batch) -> None:
         objective, _ = build_objective(settings, network.spec, network.structure, network.columns)
     network.objective = trainer.model = objective.to(network.objective.device)
     trainer.schedule = shortest_cosine(settings.lr, ramp, updates, wanted, len(history.epochs))
+    objective.start_from(rows)
     trainer.run(rows, None)
 
 
@@ -153,16 +213,18 @@ def _standard_error(values: Floats) -> float | None:
 def _measure(network: Network, data: Dataset, val_loss: float | None) -> None:
     """Give the model its figures, and what a report needs in order to draw and rank it without torch."""
     objective = network.objective
-    test = data.parts["test"]
+    test = _parts(network, data)["test"]
     figures: dict[str, float | None] = {}
     arrays = {}
     by_row = {}
     if val_loss is not None:
-        figures["val_loss"] = val_loss - data.parts["valid"].log_jacobian.mean()
-    if len(test.rows):
-        measures = objective.measures(Batch(torch.from_numpy(test.rows)), new_generator(0, objective.device))
+        figures["val_loss"] = val_loss - _parts(network, data)["valid"].log_jacobian.mean()
+    if len(test.rows) and isinstance(objective, Density):
+        by_row = {"nll": -Scorer(objective, network.columns).log_probs(data.splits.test)[:, 0]}
+    elif len(test.rows):
+        measures = objective.measures(Batch.of(test.cells), new_generator(0, objective.device))
         by_row = {name: values.numpy() - test.log_jacobian for name, values in measures.items()}
-        figures |= {name: values.mean() for name, values in by_row.items()}
+    figures |= {name: values.mean() for name, values in by_row.items()}
     if not np.isfinite(np.array(list(figures.values()))).all():
         raise RunFailed(
             "a held-out row lies too far from the training rows to have a finite density. Check for wild values."
@@ -198,6 +260,6 @@ def _record(network: Network, data: Dataset, history: History) -> None:
     if history.epochs:
         network.metrics |= {"epochs": len(history.epochs), "updates": history.updates, "skipped": history.skipped}
     curve = pd.DataFrame(history.epochs, columns=list(Epoch._fields))
-    curve["train_loss"] -= data.parts["train"].log_jacobian.mean()
-    curve["val_loss"] -= data.parts["valid"].log_jacobian.mean()
+    curve["train_loss"] -= _parts(network, data)["train"].log_jacobian.mean()
+    curve["val_loss"] -= _parts(network, data)["valid"].log_jacobian.mean()
     network.attach({"history.csv": csv_bytes(curve)})

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, cast
 
 import pandas as pd
 import safetensors.torch
@@ -25,13 +26,15 @@ from bnflow_cli.models.randomness import new_generator, seeded
 from bnflow_cli.options import Names, as_names, check_number, check_seed, spell
 from bnflow_cli.store.identity import HASHES, record_files
 from bnflow_cli.store.metrics import Metrics, read_metrics
+from bnflow_cli.store.migrations import lacks_weight, stored_columns
 from bnflow_cli.store.runs import Files, Run
-from bnflow_cli.studies.sample import draw_rows, draw_rows_in_range
-from bnflow_cli.studies.score import log_probs
+from bnflow_cli.studies.sample import draw_rows
+from bnflow_cli.studies.score import Scorer
 from bnflow_cli.training.capabilities import with_mechanisms
 from bnflow_cli.training.objectives.base import Objective
+from bnflow_cli.training.objectives.density import Density, FactorisedDensity, Roots
 from bnflow_cli.training.settings import Settings
-from bnflow_cli.training.tasks import build_objective, task_of
+from bnflow_cli.training.tasks import build_objective
 
 log = logging.getLogger("bnflow")
 
@@ -80,7 +83,8 @@ class Network:
 
     def read(self, data: Source, keep: Names = ()) -> Iterator[pd.DataFrame]:
         """Read the model's columns, and those in `keep`, from a table, a bounded number of rows at a time."""
-        return read_chunks(Table.for_spec(data, self.spec), self.columns.names, as_names(keep), self.columns.text)
+        chunks = read_chunks(Table.for_spec(data, self.spec), self.columns.names, as_names(keep), self.columns.text)
+        return map(self.columns.with_known_words, chunks)
 
     def log_prob(self, data: Source) -> pd.Series:
         """Return each row's log-density, in nats and the data's own units.
@@ -89,17 +93,17 @@ class Network:
             data: A DataFrame, an array, a file's path or a `Table`, with a column for each node that was fitted.
 
         Returns:
-            A value for each row, on a DataFrame's own index. A row with a missing value gets NaN.
+            A value for each row, on a DataFrame's own index. A row with missing values counts by its known
+            ones, and one that the model cannot give gets minus infinity.
 
         Example:
             >>> rows = bn.simulate("tree", 2).set_axis(["first", "second"])
             >>> list(bn.fit("tree", model="gaussian").log_prob(rows).index)
             ['first', 'second']
         """
-        parts = (
-            pd.DataFrame(log_probs(self.objective, self.columns, table), table.index, ["log_prob"])
-            for table in self.read(data)
-        )
+        scorer = Scorer(self.objective, self.columns)
+        parts = [pd.DataFrame(scorer.log_probs(table), table.index, ["log_prob"]) for table in self.read(data)]
+        scorer.warn()
         return on_callers_index(parts, data)["log_prob"]
 
     def sample_chunks(self, n: int, seed: int = 0) -> Iterator[pd.DataFrame]:
@@ -108,11 +112,7 @@ class Network:
         generator = new_generator(check_seed(seed), self.objective.device)
         size = max(1, SAMPLED_CELLS_AT_ONCE // len(self.columns.names))
         for first in range(0, n, size):
-            count = min(size, n - first)
-            if self.settings.entry.stray_tails and not task_of(self.settings).infers_latents:
-                yield draw_rows_in_range(self.objective, self.columns, count, generator)
-            else:
-                yield draw_rows(self.objective, self.columns, self.spec.dag.latents, count, generator)
+            yield draw_rows(self.objective, self.columns, self.spec.dag.latents, min(size, n - first), generator)
 
     def sample(self, n: int = 1000, seed: int = 0) -> pd.DataFrame:
         """Draw new rows.
@@ -154,11 +154,12 @@ class Network:
             impute: A table. The answer is its rows with their missing values filled in.
             keep: Further columns of that table to carry through.
             draws: Return the draws themselves, and not their summary.
-            n: The number of draws. By default it is 20,000; to impute, 1,000 for each row, or 20 with `draws`.
+            n: The number of draws. By default it is 20,000; to impute, 1,000 for each row, or 20 with `draws`; and
+                for a counterfactual that has a spread, 200 for each row.
             seed: The same seed gives the same draws.
 
         Returns:
-            A row for each node, or for each of its levels, with its mean and spread. An answer about a table has
+            A row for each level of a node, and one for its mean and spread. An answer about a table has
             that table's rows, on a DataFrame's own index.
 
         Example:
@@ -173,12 +174,12 @@ class Network:
 
     def mechanisms(self) -> Mechanisms:
         """Return the model as queries see it."""
-        flow = with_mechanisms(self.objective.eval(), self.settings.entry)
+        density = with_mechanisms(self.objective.eval(), self.settings.entry)
         if self.settings.structure != "true":
             log.warning(
                 "This run follows the %s structure, so its interventions are not your graph's.", self.settings.structure
             )
-        return Mechanisms(flow, self.structure, self.columns, self.objective.device)
+        return Mechanisms(density.conditionals, density.drawable, self.structure, density.device)
 
     def attach(self, files: Mapping[str, bytes]) -> None:
         """Keep the files of a study, to be saved with the model."""
@@ -186,14 +187,15 @@ class Network:
 
     def files(self) -> Files:
         """Return the files of the model's run."""
-        # Cloning parts the parameters from the one vector that training made them views of.
-        weights = {name: value.cpu().clone().contiguous() for name, value in self.objective.state_dict().items()}
         model = {
             "graph.yaml": dump_spec(self.spec, include_data=False).encode(),
-            "weights.safetensors": safetensors.torch.save(weights),
+            "weights.safetensors": _weights_file(self.objective),
             "test_rows.safetensors": safetensors.torch.save({"rows": self.test_rows.contiguous()}),
         }
         record = {**self.hashes, "options": self.options, "structure": self.structure.parents, **self.columns.to_dict()}
+        if isinstance(self.objective, Density) and self.objective.roots:
+            model["roots.safetensors"] = _weights_file(self.objective.roots.density)
+            record["roots"] = self.objective.roots.record
         return model | self.attachments | record_files(self.settings, self.metrics, self.error, record)
 
     def save(self, folder: PathLike) -> Path:
@@ -227,17 +229,43 @@ class Network:
             settings = Settings.from_dict(record["settings"])
             if record["plugin"] != settings.entry.source_id():
                 log.warning("%s: the model's file has changed since this run was trained.", run.folder)
-            stored = {name: value for name, value in record["options"].items() if value is not None}
-            trained_on = stored.pop("backend")
-            sized = replace(settings, options=settings.entry.resolve(stored, backend or trained_on))
             structure = Dag(record["structure"], spec.dag.latent)
-            columns = Columns.from_dict(record)
-            objective, options = build_objective(sized, spec, structure, columns)
-        with run.reading("weights.safetensors") as path:
-            objective.eval().load_state_dict(safetensors.torch.load(path.read_bytes()))
+            columns = stored_columns(run)
+            objective, options = build_objective(_sized(settings, record["options"], backend), spec, structure, columns)
+            roots = record.get("roots") and _untrained_roots(record["roots"], spec, columns, backend)
+        _load_weights(objective, run, "weights.safetensors")
+        if roots and isinstance(objective, Density):
+            _load_weights(roots.density.to(target), run, "roots.safetensors")
+            objective.roots = roots
         hashes = {name: record[name] for name in HASHES if name in record}
         attachments = {name: run.read(name) for name in run.attachment_names()}
         metrics = read_metrics(run)
         return cls(
             spec, settings, structure, columns, objective.to(target), options, test_rows, hashes, metrics, attachments
         )
+
+
+def _weights_file(objective: Objective) -> bytes:
+    # Cloning parts the parameters from the one vector that training made them views of.
+    weights = {name: value.cpu().clone().contiguous() for name, value in objective.state_dict().items()}
+    return safetensors.torch.save(weights)
+
+
+def _load_weights(objective: Objective, run: Run, file: str) -> None:
+    newer = {name: value for name, value in objective.state_dict().items() if lacks_weight(run, name)}
+    with run.reading(file) as path:
+        objective.eval().load_state_dict(newer | safetensors.torch.load(path.read_bytes()))
+
+
+def _sized(settings: Settings, options: Options, backend: str | None) -> Settings:
+    """Return the settings with the sizes that a stored model chose."""
+    stored = {name: value for name, value in options.items() if value is not None}
+    trained_on = stored.pop("backend")
+    return replace(settings, options=settings.entry.resolve(stored, backend or trained_on))
+
+
+def _untrained_roots(record: dict[str, Any], spec: Spec, columns: Columns, backend: str | None) -> Roots:
+    links = Dag(record["structure"])
+    settings = _sized(Settings(record["model"]), record["options"], backend)
+    density, _ = build_objective(settings, spec, links, columns.only(links.nodes))
+    return Roots(cast(FactorisedDensity, density), list(map(columns.names.index, links.nodes)), record)

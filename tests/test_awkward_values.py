@@ -6,6 +6,7 @@ import pytest
 
 import bnflow_cli
 from bnflow_cli.data.columns import Columns
+from bnflow_cli.data.kinds.base import Abilities
 from bnflow_cli.data.splits import make_splits
 from bnflow_cli.graph.spec import spec_from_dict
 
@@ -52,12 +53,13 @@ def test_the_smallest_tables_and_graphs(nodes, rows):
 def test_a_spike_has_a_probability_and_the_other_values_a_density(sign):
     table = 7 + sign * ZEROS
     splits = make_splits(spec_from_dict(GRAPH), ["a", "b"], data=table)
-    columns = Columns.fit(splits, ["b"], {}, raw=False, infer_positive=True)
-    values, log_jacobian = columns.encode(table)
+    columns = Columns.fit(splits, ["b"], {}, Abilities(bends=True))
+    values, low, high, log_jacobian = columns.encode(table)
     np.testing.assert_allclose(columns.decode(values)["b"], table["b"])
-    slopes = (columns.encode(table + sign * 1e-6)[0] - values) / (sign * 1e-6)
+    slopes = (columns.encode(table + sign * 1e-7).values - values) / (sign * 1e-7)
     spike = (table[["b"]] == 7).to_numpy()
-    np.testing.assert_allclose(np.exp(log_jacobian), np.where(spike, columns.cell_widths, slopes), rtol=1e-4)
+    assert np.array_equal(low < high, spike)
+    np.testing.assert_allclose(np.exp(log_jacobian), np.where(spike, 1, slopes), rtol=1e-4)
     assert columns.decode([[-sign * 50.0]])["b"].item() == 7
 
 

@@ -245,7 +245,7 @@ def test_the_notebook_page_runs_and_its_answers_line_up(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = run_python_of("docs/python.md", tmp_path)
     fields = names["fields"]
-    assert fields["log_prob"].isna().equals(fields.drop(columns="log_prob").isna().any(axis=1))
+    assert fields["log_prob"].notna().all() and fields.isna().any(axis=None)
     assert names["filled"].index.equals(fields.index)
     assert names["doses"].query("node == 'yield'")["mean"].iloc[-1] == pytest.approx(1.2, abs=0.2)
     assert names["gain"][fields["fertiliser"] < 70].mean() > 0.5

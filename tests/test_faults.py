@@ -226,4 +226,4 @@ def test_a_run_reads_later_tables_as_it_read_its_own(shell, tmp_path):
     trained = shell(f"cat rows.txt | bnflow train {graph} --model gaussian --data - {reading}")
     assert pd.read_csv(io.StringIO(trained.stdout))["n_dropped"].item() == 1
     scored = bnflow_cli.score("latest", bnflow_cli.Table(tmp_path / "rows.txt", rename={"old": "b"}))
-    assert scored["log_prob"].isna().tolist() == [True] + [False] * 49
+    assert scored["log_prob"].between(-10, 0).all()  # which it would not be with -999 as a value

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from bnflow_cli.data.columns import Columns
+from bnflow_cli.data.kinds.base import Abilities
 from bnflow_cli.data.splits import make_splits
 from bnflow_cli.data.tables import read_table
 from bnflow_cli.errors import InputError
@@ -27,7 +28,7 @@ TABLE = pd.DataFrame(
 def fit(table=TABLE, types=None, **options):
     spec = spec_from_dict({"nodes": dict.fromkeys(table)}).with_overrides(types=types)
     splits = make_splits(spec, list(table), data=table, text=True, keep_incomplete=True, **options)
-    return Columns.fit(splits, list(table), spec.types, raw=False, infer_positive=True, exact_levels=True), splits
+    return Columns.fit(splits, list(table), spec.types, Abilities(bends=True, softmax=True)), splits
 
 
 def test_text_is_read_only_where_it_is_asked_for(tmp_path):
@@ -54,14 +55,13 @@ def test_levels_encode_as_their_indices_and_come_back():
     holed = TABLE.mask(np.random.default_rng(1).random(TABLE.shape) < 0.3)
     columns, splits = fit(holed)
     assert columns == Columns.from_dict(json.loads(json.dumps(columns.to_dict())))
-    assert (columns.level_counts, (columns.cell_widths > 0).tolist()) == ((0, 3, 0, 3), [True, False, False, False])
+    assert [column.softmax for column in columns.columns] == [False, False, False, True]
     assert (columns.columns[2].low, columns.columns[2].high) == (splits.train["rain"].min(), splits.train["rain"].max())
-    values, log_jacobian = columns.encode(holed, 0.3)
+    values, _, _, log_jacobian = columns.encode(holed)
     np.testing.assert_equal(values[:, 3], holed["soil"].map({"None": 0, "clay": 1, "sand": 2}).to_numpy())
-    np.testing.assert_equal(values[:, 1], holed["dose"].map({0.1: 0, 0.5: 1, 20: 2}).to_numpy())
     assert not np.nansum(log_jacobian[:, [1, 3]])
     pd.testing.assert_frame_equal(columns.decode(values).astype({"count": float}), holed)
-    with pytest.raises(InputError, match=r"row 0, column 'soil': 'Clay' is not a level.*'clay'"):
+    with pytest.raises(InputError, match=r"row 0, column 'soil': 'Clay' is none of the levels None, clay, sand"):
         columns.encode(TABLE.assign(soil="Clay"))
 
 
@@ -88,9 +88,9 @@ def test_an_id_is_refused():
 
 def test_typed_values():
     count, dose, rain, soil = fit()[0].columns
-    assert (soil.encode_value("sand"), dose.encode_value("0.5")) == (2, 1)
-    assert replace(count, scale=100).encode_value("1.5") == (1.5 - count.shift) / 100
+    assert (soil.parse(" sand"), dose.parse("0.5000000001")) == ("sand", 0.5)
+    replace(count, value_scale=100).check_value(1.5)
     refused = (soil, "snad", "'sand'"), (dose, 0.4, "nearest is 0.5"), (rain, "nan", "finite"), (count, 1.5, "whole")
     for column, value, message in refused:
         with pytest.raises(InputError, match=message):
-            column.encode_value(value)
+            column.check_value(column.parse(value))

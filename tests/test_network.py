@@ -71,7 +71,6 @@ def test_all_rows_still_tests_on_a_table_that_is_given():
 def test_answers_about_a_frame_are_on_its_index(network):
     holed = ROWS.assign(weight=ROWS["weight"].mask(np.arange(600) % 100 == 0))
     scores = network.log_prob(holed)
-    assert scores.isna().tolist() == holed["weight"].isna().tolist()
     answers = [
         scores,
         bn.score(network, bn.Table(holed), by_node=True),
@@ -79,7 +78,7 @@ def test_answers_about_a_frame_are_on_its_index(network):
         bn.query(network, impute=holed),
     ]
     assert all(answer.index.equals(ROWS.index) for answer in answers)
-    assert answers[3]["weight"].mask(scores.isna()).equals(holed["weight"])
+    assert answers[3]["weight"].mask(holed["weight"].isna()).equals(holed["weight"])
     assert network.query(impute=holed, draws=True, n=2).index.equals(ROWS.index.repeat(2))
 
 
@@ -160,8 +159,8 @@ def test_fits_side_by_side_give_what_they_give_alone():
 
 
 def test_a_run_records_the_back_end_that_really_ran():
-    tables = ROWS, ROWS.assign(dose=ROWS["dose"].round())  # the step's kernel cannot read a parent's cell centre
-    runs = [bn.train(EDGES, "gaussian", data=rows).iloc[0] for rows in tables]
+    rows = ROWS.assign(dose=ROWS["dose"].round())  # the step's kernel has no indicators for a parent's codes
+    runs = [bn.train(EDGES, "gaussian", data=rows, types=types).iloc[0] for types in ({}, {"dose": "categorical"})]
     assert [run["backend"] for run in runs] == ["fused", "reference"]
     assert json.loads(Path(runs[1]["run"], "run.json").read_text())["options"]["backend"] == "fused"
 
@@ -174,7 +173,7 @@ def test_an_unknown_type_is_refused_wherever_it_is_stated():
 
 
 def test_kinds_are_tried_from_the_most_particular_to_the_most_general():
-    order = ["categorical", "integer", "spiked", "positive", "real"]
+    order = ["count", "ordinal", "integer", "rounded", "spiked", "positive", "bounded", "real"]
     assert [kind for kind in KINDS if kind in order] == order and list(KINDS)[-1] == "real"
 
 
@@ -186,7 +185,8 @@ def test_every_kind_keeps_its_support_and_its_stored_form(kind, tmp_path):
     networks = []
     for values in candidates:
         with suppress(bn.InputError):
-            networks.append(bn.fit({"nodes": {"x": {"type": kind}}}, pd.DataFrame({"x": values}), "gaussian"))
+            stated = kind + {"rounded": ":0.5", "bounded": ":0:1"}.get(kind, "")
+            networks.append(bn.fit({"nodes": {"x": {"type": stated}}}, pd.DataFrame({"x": values}), "gaussian"))
     assert networks
     for network in networks:
         assert bn.load(network.save(tmp_path / "run")).columns == network.columns
@@ -286,7 +286,7 @@ def test_in_python_a_message_names_keywords(monkeypatch):
     with pytest.raises(bn.InputError, match=r"`batch_size`: expected a whole number"):
         bn.fit(EDGES, ROWS, batch_size=0)
     with pytest.raises(bn.InputError, match=re.escape("train with types={'dose': 'real'}")):
-        bn.fit(EDGES, ROWS.round(), "gaussian").log_prob(ROWS.assign(age=50))
+        bn.fit(EDGES, ROWS.round(), "gaussian").query(impute=ROWS.assign(age=50))
 
 
 def test_only_the_command_line_spells_a_flag():

@@ -204,10 +204,10 @@ def test_the_masses_of_a_categorical_nodes_levels_sum_to_one(mixed):
     assert scored.filter(like="log_prob_").sum(axis=1).tolist() == pytest.approx(scored["log_prob"].tolist())
 
 
-def test_a_categorical_descendant_blocks_counterfactuals_and_other_models_refuse_text(mixed):
+def test_a_counterfactual_gives_the_chances_of_a_level_and_other_models_refuse_text(mixed):
     run, rows, graph = mixed
-    with pytest.raises(InputError, match="'pest' is categorical"):
-        bnflow_cli.query(run, counterfactual=rows.dropna(), do="rain=0")
+    chances = bnflow_cli.query(run, counterfactual=rows.dropna()[:50], do="rain=0").filter(like="pest_probability_")
+    np.testing.assert_allclose(chances.sum(axis="columns"), 1)
     assert set(bnflow_cli.query(run, counterfactual=rows.dropna()[:5], do="soil=sand")["soil"]) == {"sand"}
     with pytest.raises(InputError, match="grf-markov"):
         bnflow_cli.train(graph, "grf", data=rows)

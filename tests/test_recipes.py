@@ -105,7 +105,7 @@ def test_the_papers_recipes_leave_nothing_to_a_default_and_agree_on_the_parts_th
         parts = defaultdict(list)
         for cell in Recipe.load(name).cells({}):
             needed = always | MODELS[cell.options["model"]].options.keys() - {"budget"}
-            needed.add("patience" if cell.options["schedule"] == "plateau" else "epochs")
+            needed.add("epochs" if cell.options["schedule"] == "cosine" else "patience")
             if cell.options["task"] == "inference":
                 needed.add("tempering")
             assert not needed - cell.options.keys(), (name, cell.part)

@@ -223,7 +223,7 @@ def test_chunks_read_like_the_whole(tmp_path, monkeypatch):
     pl.DataFrame(table.astype(object).where(table.notna(), None).to_dict("list")).write_parquet(tmp_path / "a.parquet")
     for source, where in ((tmp_path / "a.csv", "line 1501"), (tmp_path / "a.parquet", "row 1500"), (table, "row 1499")):
         assert [len(chunk) for chunk in read_chunks(source, ["x"])] == [200] * 7 + [100]
-        whole = read_table(source, list(table), text=True, mixed=["mix"])
+        whole = read_table(source, list(table), text=True, as_written=["mix"])
         pd.testing.assert_frame_equal(whole.reset_index(drop=True), table)
         with pytest.raises(InputError, match=f"{where}, column 'mix': '2\\+' is not a number"):
             read_table(source, list(table), text=True)

@@ -251,7 +251,7 @@ def test_a_categorys_codes_are_only_labels_and_a_mass_is_not_ranked_with_a_densi
     rows = pd.DataFrame({"a": np.random.default_rng(0).integers(3, size=300)})
     graph = {"nodes": {"a": {}}}
     plain, coded = (bnflow_cli.train(graph, "gaussian", data=table).iloc[0] for table in (rows, 10**rows))
-    assert plain["nll_z"] == coded["nll_z"] == plain["nll"]
+    assert plain["nll_z"] == plain["nll"] == pytest.approx(coded["nll_z"], abs=1e-3)
     assert bnflow_cli.train(graph, "gaussian", data=rows, types={"a": "real"}).loc[0, "test_id"] != plain["test_id"]
 
 
@@ -259,16 +259,21 @@ def test_one_update_is_not_a_divergence():
     assert set(bnflow_cli.train(PAIRS, "grf-plus", train_size=80, epochs=1, seed="0:2")["status"]) == {"ok"}
 
 
-def test_grf_plus_draws_stray_samples_again(caplog):
-    model = bnflow_cli.load(
-        bnflow_cli.train({"nodes": {"a": {"dist": "uniform(0, 1)"}}}, "grf-plus", epochs=1, blocks=1)
-    )
-    flow = model.objective.flow
-    flow.weights.data[0, flow.layout.tables.scale] -= 2
-    assert model.columns.decode(model.objective.sample(1000, torch.Generator()).numpy())["a"].abs().max() > 3
-    rows = model.sample(1000)
-    assert len(rows) == 1000 and rows["a"].between(-1, 2).all()
-    assert "drawn again" in caplog.text
+@pytest.mark.parametrize("model", ["grf-plus", "grf-markov"])
+def test_a_map_with_flat_tails_goes_on_as_a_line_and_its_samples_agree_with_its_scores(model):
+    graph = {"nodes": {"a": {"dist": "normal(0, 1)"}, "b": {"dist": "normal(a, 1)"}}}
+    network = bnflow_cli.load(bnflow_cli.train(graph, model, epochs=1, blocks=1))
+    flow = network.objective.flow
+    stack = getattr(flow, "stack", flow)
+    stack.weights.data[0, stack.layout.tables.scale] -= 2
+    assert flow.inverse(torch.full((1, 2), 4.0))[0, 0] > 20
+    rows = network.sample(20_000)
+    assert rows["a"].abs().max() < 15
+    grid = pd.merge(*(pd.DataFrame({name: np.arange(-19.95, 20, 0.1)}) for name in "ab"), how="cross")
+    masses = np.exp(network.log_prob(grid)) / 100
+    assert masses.sum() == pytest.approx(1, abs=0.02)
+    for event in ("a > 6", "a < -3", "a > 6 and b > 5"):
+        assert rows.eval(event).mean() == pytest.approx(masses[grid.eval(event)].sum(), abs=0.015)
 
 
 def test_a_deep_affine_flow_survives_its_first_updates():

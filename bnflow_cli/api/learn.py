@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from bnflow_cli.data.columns import Columns
+from bnflow_cli.data.kinds.base import Abilities
 from bnflow_cli.data.reading.sources import Source, Table
 from bnflow_cli.data.splits import make_splits
+from bnflow_cli.data.tables import is_text
 from bnflow_cli.discovery.learn import learn_and_choose
 from bnflow_cli.discovery.methods import learning_trials
 from bnflow_cli.discovery.prior import prior_edges
@@ -142,8 +144,10 @@ def learn(
     splits = make_splits(
         spec, names, data=data, valid=valid, test=test, rename=rename, split_seed=split_seed, text=True
     )
+    words = [name for name in names if is_text(splits.train[name])]
+    types = spec.types | dict.fromkeys(words, "categorical")
     splits = with_text_as_numbers(splits)
-    dataset = Dataset(spec, splits, Columns.fit(splits, names, spec.types, raw=False, infer_positive=True), split_seed)
+    dataset = Dataset(spec, splits, Columns.fit(splits, names, types, Abilities(bends=True)), split_seed)
 
     dag, rows = learn_and_choose(dataset, prior, trials, seed)
     if out is not None:

@@ -1,6 +1,5 @@
 """`score`: the log-density of given rows."""
 
-import logging
 from collections.abc import Iterator
 
 import pandas as pd
@@ -12,7 +11,7 @@ from bnflow_cli.errors import InputError
 from bnflow_cli.files import PathLike
 from bnflow_cli.network import Network
 from bnflow_cli.options import Names, as_names, spell
-from bnflow_cli.studies.score import log_probs, node_summary
+from bnflow_cli.studies.score import Scorer, node_summary
 from bnflow_cli.training.capabilities import with_node_terms
 
 
@@ -46,15 +45,11 @@ def score_chunks(
             nodes = node_summary(density, network.columns, network.spec, network.structure, network.read(data))
             yield beside({"run": label}, nodes)
             continue
-        unscored = rows = 0
+        scorer = Scorer(network.objective, network.columns, by_node)
         for table in network.read(data, keep):
-            values = log_probs(network.objective, network.columns, table, by_node)
-            found = pd.DataFrame(values, table.index, _labels(network, by_node)).reindex(columns=header)
-            unscored += int(found["log_prob"].isna().sum())
-            rows += len(table)
-            yield beside({"run": label}, table[keep], found)
-        if unscored:
-            logging.getLogger("bnflow").warning("%d of %d rows have an empty cell, and so no log_prob.", unscored, rows)
+            found = pd.DataFrame(scorer.log_probs(table), table.index, _labels(network, by_node))
+            yield beside({"run": label}, table[keep], found.reindex(columns=header))
+        scorer.warn()
 
 
 def score(

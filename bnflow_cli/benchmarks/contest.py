@@ -15,11 +15,11 @@ from bnflow_cli.benchmarks.timing import Entrant, Figures, Timed, race, warmed, 
 from bnflow_cli.causal.conditioning import draw_given
 from bnflow_cli.data.batch import Batch
 from bnflow_cli.kernels.roots import Iteration
-from bnflow_cli.models.flow import Factorised, Flow
+from bnflow_cli.models.flow import Factorised
 from bnflow_cli.models.randomness import new_generator
 from bnflow_cli.training.dataset import Dataset
 from bnflow_cli.training.objectives.base import Objective
-from bnflow_cli.training.objectives.density import Density
+from bnflow_cli.training.objectives.density import Density, FactorisedDensity
 from bnflow_cli.training.objectives.inference import Inference
 from bnflow_cli.training.settings import Settings
 from bnflow_cli.training.tasks import build_objective
@@ -82,8 +82,9 @@ class Contest:
         update = Update(model.train(), decay=model.decay(len(self.rows)))
         return partial(for_device(update) if capture else update, Batch(self._draw(rows)), self.rate)
 
-    def _query(self, operation: str, flow: Flow, rows: int) -> Timed:
+    def _query(self, operation: str, model: Objective, rows: int) -> Timed:
         """Return a query that sets the root with the most children, or observes the node with the most parents."""
+        flow = cast(Density, model).flow
         adjacency = flow.wiring.adjacency()
         root = max(flow.wiring.generations[0], key=lambda node: int(adjacency[:, node].sum()))
         x = self._draw(rows)
@@ -91,13 +92,13 @@ class Contest:
             if operation == "do":
                 return lambda: flow.flow().sample_interventional(root, 1.0, (rows,))
             return lambda: flow.flow().compute_counterfactual(x, root, 1.0)
-        mechanisms = cast(Factorised, flow)
+        mechanisms = cast(FactorisedDensity, model).conditionals
         if operation == "counterfactual":
             names = flow.wiring.names
             changed = x.clone()
             changed[:, list(map(names.index, self.data.spec.dag.descendants([names[root]])))] = torch.nan
             changed[:, root] = 1.0
-            return lambda: mechanisms.complete(changed, flow(x)[0])
+            return lambda: mechanisms.draw(Batch(changed), mechanisms.noise(x, None)[0])
         values = torch.full_like(x[:1], torch.nan)
         weights = torch.ones_like(values)
         if operation == "do":
@@ -114,7 +115,7 @@ class Contest:
         if operation == "sample":
             return partial(model.sample, rows, new_generator(0, self.device))
         if operation in QUERIES:
-            return self._query(operation, cast(Density, model).flow, rows)
+            return self._query(operation, model, rows)
         flow, x, context = model.inversion_case(self._draw(rows))
         return partial(flow.inverse, flow(x, context)[0], context, self.iteration)
 

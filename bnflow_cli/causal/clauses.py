@@ -7,8 +7,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from bnflow_cli.data.censoring import SIDES
 from bnflow_cli.data.columns import Columns
 from bnflow_cli.data.kinds.base import CellValue, Column
 from bnflow_cli.errors import InputError, did_you_mean, located
@@ -29,10 +31,8 @@ class Clause(NamedTuple):
 
     def interval(self) -> tuple[float, float]:
         """Return the range of the model's values that meet an inequality."""
-        low, high = map(self.column.standardise, self.column.cell_ends(float(self.values[0])))
-        return {">": (high, math.inf), ">=": (low, math.inf), "<": (-math.inf, low), "<=": (-math.inf, high)}[
-            self.relation
-        ]
+        low, high = self.column.interval(self.column.number(self.values[0]), np.array([SIDES[self.relation]]))
+        return low.item(), high.item()
 
 
 def _cut(text: str, columns: Columns, label: str) -> tuple[str, str, str]:
@@ -73,14 +73,14 @@ def parse_clauses(clauses: Clauses, columns: Columns, option: str) -> list[Claus
             column = columns.by_name[name]
             if relation != "=" and option != "given":
                 raise InputError("only = goes here.")
-            if relation != "=" and column.text:
+            if relation != "=" and column.text and not column.ordered:
                 raise InputError("text levels have no order; use =.")
             values = [column.parse(item) for item in itertools.islice(_items(column, given), MOST_SETTINGS + 1)]
             if not values or (len(values) > 1 and option != "do"):
                 raise InputError("expected one value. Write decimals with a point.")
             if relation == "=":
                 for value in values:
-                    column.encode_value(value)  # refuses one that the column cannot take
+                    column.check_value(value)
         _warn_of_extrapolation(column, values, option)
         parsed.append(Clause(column, relation, values))
     return parsed

@@ -9,7 +9,7 @@ import torch
 
 from bnflow_cli.causal.clauses import Clause
 from bnflow_cli.causal.conditioning import LEAST_EFFECTIVE, draw_given
-from bnflow_cli.causal.mechanisms import Mechanisms, Setting
+from bnflow_cli.causal.mechanisms import Mechanisms, Setting, level_label
 from bnflow_cli.data.batch import Batch
 from bnflow_cli.data.kinds.base import Floats
 from bnflow_cli.errors import InputError, RunFailed
@@ -40,16 +40,20 @@ def _evidence(model: Mechanisms, do: Setting, given: Sequence[Clause]) -> tuple[
             raise InputError(
                 f"{spell('given')}: {node!r} is already fixed by another {spell('do')} or {spell('given')}."
             )
+        cell = (0, model.place(node))
         if clause.relation == "=":
             fixed[node] = clause.values[0]
+            _, *ends, _ = clause.column.encode(clause.column.number(fixed[node]))
+            low[cell], high[cell] = (end.item() for end in ends)
             continue
-        cell = (0, model.place(node))
         least, most = clause.interval()
         low[cell].clamp_(min=least)
         high[cell].clamp_(max=most)
         if not low[cell] < high[cell]:
             raise InputError(f"{spell('given')}: no value of {node!r} meets all of its conditions.")
     model.assign(values, fixed)
+    if not (low < high).logical_and(low.isfinite() | high.isfinite()).any():
+        return Batch(values, weights), fixed  # without cells, the flow runs at one end only
     return Batch(values, weights, low, high), fixed
 
 
@@ -57,7 +61,7 @@ def draw_arm(model: Mechanisms, do: Setting, given: Sequence[Clause], count: int
     """Draw rows after the intervention, given the evidence. Arms of one seed share their noise."""
     evidence, fixed = _evidence(model, do, given)
     adequate = max(count / 2, LEAST_EFFECTIVE)
-    values, effective = draw_given(model.flow, evidence, count, adequate, new_generator(seed, model.device))
+    values, effective = draw_given(model.drawable, evidence, count, adequate, new_generator(seed, model.device))
     if effective < LEAST_EFFECTIVE:
         raise RunFailed(
             f"the evidence is too unlikely under the model: the effective sample size reached only "
@@ -66,18 +70,19 @@ def draw_arm(model: Mechanisms, do: Setting, given: Sequence[Clause], count: int
         )
     draws = model.decode(values[0])
     for node, value in fixed.items():
-        draws[node] = value
+        column = model.columns.by_name[node]
+        draws[node] = column.present(column.number(value).repeat(count)) if column.levels else value
     return Arm(draws, 1 / (1 / effective.item() + 1 / count))
 
 
 def _outcomes(model: Mechanisms, draws: pd.DataFrame) -> Iterator[tuple[str, str | None, Floats]]:
-    """Yield each node's values or, for a categorical node, each level's indicator."""
+    """Yield the indicator of each of a node's levels, and then its values if they are amounts."""
     for node in model.dag.order:
-        levels = model.columns.by_name[node].levels
-        if not levels:
+        column = model.columns.by_name[node]
+        for level in column.listed:
+            yield node, level_label(level), np.asarray(draws[node] == level, float)
+        if column.ordered and not column.text:
             yield node, None, draws[node].to_numpy(float)
-        for level in levels:
-            yield node, level if isinstance(level, str) else f"{level:.15g}", np.asarray(draws[node] == level, float)
 
 
 def _row(node: str, level: str | None, values: Floats, effective: float) -> dict[str, object]:
@@ -90,7 +95,7 @@ def _row(node: str, level: str | None, values: Floats, effective: float) -> dict
 
 
 def summarise_arm(model: Mechanisms, arm: Arm) -> pd.DataFrame:
-    """Return a row for each node, or for each of its levels."""
+    """Return a row for each level of a node, and one for its mean."""
     return pd.DataFrame([_row(*outcome, arm.effective) for outcome in _outcomes(model, arm.draws)], columns=SUMMARY)
 
 

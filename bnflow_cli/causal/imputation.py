@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bnflow_cli.causal.conditioning import CELLS_AT_ONCE, LEAST_EFFECTIVE, draw_given
 from bnflow_cli.causal.mechanisms import Mechanisms
-from bnflow_cli.data.batch import Batch
+from bnflow_cli.data.censoring import without_limits
 from bnflow_cli.data.frames import beside
 from bnflow_cli.data.kinds.base import Floats
 from bnflow_cli.data.tables import place
@@ -27,7 +27,8 @@ class Completions(NamedTuple):
 
 
 def _completions(model: Mechanisms, table: pd.DataFrame, count: int, seed: int) -> Iterator[Completions]:
-    values = model.encode(table)
+    evidence = model.encode(table)
+    values = evidence.values
     incomplete = values.isnan().any(1).nonzero()[:, 0]
     generator = new_generator(seed, model.device)
     adequate = max(count / 2, 2 * LEAST_EFFECTIVE)
@@ -35,7 +36,7 @@ def _completions(model: Mechanisms, table: pd.DataFrame, count: int, seed: int) 
     with progress("imputing", len(incomplete)) as advance:
         for first in range(0, len(incomplete), at_once):
             rows = incomplete[first : first + at_once]
-            draws, effective = draw_given(model.flow, Batch(values[rows]), count, adequate, generator)
+            draws, effective = draw_given(model.drawable, evidence[rows], count, adequate, generator)
             if effective.min() < LEAST_EFFECTIVE:
                 row = int(rows[effective.argmin()])
                 node = model.columns.names[int(values[row].isnan().int().argmax())]
@@ -50,9 +51,10 @@ def _completions(model: Mechanisms, table: pd.DataFrame, count: int, seed: int) 
 
 def impute(model: Mechanisms, table: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
     """Give a missing value its mean, with NAME_sd, or its likeliest level, with NAME_probability."""
-    columns = [column for column in model.columns.columns if table[column.name].isna().any()]
+    filled = without_limits(table)
+    columns = [column for column in model.columns.columns if filled[column.name].isna().any()]
     cells = {
-        column.name: table[column.name].to_numpy(object if column.text else float, copy=True) for column in columns
+        column.name: filled[column.name].to_numpy(object if column.text else float, copy=True) for column in columns
     }
     # A known level has probability 1, and a known number has an sd of 0.
     doubts = {column.name: np.full(len(table), 1.0 if column.levels else 0.0) for column in columns}
@@ -61,10 +63,9 @@ def impute(model: Mechanisms, table: pd.DataFrame, count: int, seed: int) -> pd.
         sizes[rows] = effective
         for column in columns:
             missing = pd.isna(cells[column.name][rows])
-            typical, doubt = column.typical(draws[column.name].to_numpy().reshape(len(rows), count)[missing])
+            typical, doubt = column.typical(np.asarray(draws[column.name]).reshape(len(rows), count)[missing])
             cells[column.name][rows[missing]] = typical
             doubts[column.name][rows[missing]] = doubt
-    filled = table.copy()
     added = {}
     for column in columns:
         filled[column.name] = cells[column.name]
@@ -75,8 +76,9 @@ def impute(model: Mechanisms, table: pd.DataFrame, count: int, seed: int) -> pd.
 def imputed_copies(model: Mechanisms, table: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
     """Return `count` completed copies of each row, for multiple imputation."""
     positions = np.arange(len(table)).repeat(count)
-    copies = table.iloc[positions].reset_index(drop=True)
+    copies = without_limits(table).iloc[positions].reset_index(drop=True)
     for rows, draws, _ in _completions(model, table, count, seed):
+        draws = draws.astype(dict.fromkeys(model.columns.text, "str"))
         copies = copies.fillna(draws.set_axis((rows[:, None] * count + np.arange(count)).ravel()))
     numbers = {"row": positions + 1, "draw": np.tile(np.arange(count) + 1, len(table))}
     return beside(numbers, model.with_integers(copies)).set_axis(table.index[positions])

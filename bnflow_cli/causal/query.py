@@ -23,11 +23,12 @@ log = logging.getLogger("bnflow")
 
 DRAWS = 20_000
 DRAWS_PER_ROW = 1_000
+COUNTERFACTUAL_DRAWS = 200
 IMPUTED_COPIES = 20
 FEWEST_SUMMARISED = 100
 MOST_CELLS = 200_000_000
 CLASHES = {
-    "counterfactual": ("impute", "given", "versus", "draws", "n"),
+    "counterfactual": ("impute", "given", "versus", "draws"),
     "impute": ("do", "given", "versus"),
     "versus": ("draws",),
 }
@@ -104,9 +105,11 @@ def _distributions(model: Mechanisms, question: Question) -> Iterator[pd.DataFra
 
 
 def _about_rows(model: Mechanisms, question: Question, table: pd.DataFrame) -> pd.DataFrame:
-    if question.impute is None:
-        return pd.concat(counterfactual(model, table, do) for do in parse_settings(question.do, model.columns, "do"))
     size = len(model.columns.names)
+    if question.impute is None:
+        count = question.count(COUNTERFACTUAL_DRAWS, size)
+        settings = parse_settings(question.do, model.columns, "do")
+        return pd.concat(counterfactual(model, table, do, count, question.seed) for do in settings)
     if question.draws:
         filled = imputed_copies(model, table, question.count(IMPUTED_COPIES, size * len(table)), question.seed)
     else:
@@ -121,4 +124,4 @@ def answer(model: Mechanisms, spec: Spec, question: Question) -> pd.DataFrame:
     if rows is None:
         return pd.concat(_distributions(model, question), ignore_index=True)
     table = read_table(Table.for_spec(rows, spec), model.columns.names, as_names(question.keep), model.columns.text)
-    return on_callers_index([_about_rows(model, question, table)], rows)
+    return on_callers_index([_about_rows(model, question, model.columns.with_known_words(table))], rows)

@@ -1,11 +1,13 @@
 """Rows as a model sees them. This is the only file of the folder that imports torch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import repeat
 
 import torch
 from torch import Tensor
+
+from bnflow_cli.data.kinds.base import Encoded
 
 
 @dataclass(slots=True)
@@ -16,21 +18,25 @@ class Batch:
         values: Each cell's value, or NaN where it is unknown.
         weights: How much each cell's own term of the log-density counts. A node that was set from outside has
             weight 0, and its children read it as usual. None counts every cell once.
-        low: The least that each cell's true value can be. None says that there is no interval.
-        high: The most that it can be. It is given if and only if `low` is.
+        low: The least that each cell's true value can be. None says that every known value is a point.
+        high: The most that it can be, which is `low` for a point. It is given if and only if `low` is.
+        readings: What each node's children read of its value, if that has been worked out already.
     """
 
     values: Tensor
     weights: Tensor | None = None
     low: Tensor | None = None
     high: Tensor | None = None
+    readings: Tensor | None = None
 
     @classmethod
-    def of_cells(cls, centres: Tensor, widths: Tensor) -> "Batch":
-        """Return rows in which each value stands for an interval of its column's width."""
-        if not widths.any():
-            return cls(centres)
-        return cls(centres, None, centres - widths / 2, centres + widths / 2)
+    def of(cls, encoded: Encoded, device: torch.device | None = None) -> "Batch":
+        """Return encoded rows as tensors."""
+        values = torch.as_tensor(encoded.values, dtype=torch.float32, device=device)
+        if encoded.low is encoded.values:
+            return cls(values)
+        low, high = (torch.as_tensor(end, dtype=torch.float32, device=device) for end in (encoded.low, encoded.high))
+        return cls(values, None, low, high)
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -40,12 +46,12 @@ class Batch:
 
     @property
     def fields(self) -> tuple[Tensor | None, ...]:
-        """The four fields, in order."""
-        return self.values, self.weights, self.low, self.high
+        """The fields, in order."""
+        return self.values, self.weights, self.low, self.high, self.readings
 
     def map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
         """Apply a function to each field that is present."""
-        if self.weights is None and self.low is None:
+        if self.weights is None and self.low is None and self.readings is None:
             return Batch(function(self.values))
         return Batch(function(self.values), *(None if field is None else function(field) for field in self.fields[1:]))
 
@@ -63,17 +69,19 @@ class Batch:
         if self.low is None or self.high is None:
             return self
         shares = torch.rand(self.values.shape, generator=generator, device=self.values.device)
-        return replace(self, values=torch.lerp(self.low, self.high, shares))
+        return Batch(torch.lerp(self.low, self.high, shares), self.weights)
 
     def evidence_weights(self) -> Tensor:
-        """Return how much each cell says about its parents, which is nothing if its value is unknown."""
-        return torch.where(self.values.isnan(), 0.0, 1.0 if self.weights is None else self.weights)
+        """Return how much each cell says about its parents, which is nothing if its value may be anything."""
+        low, high = self.bounds()
+        return torch.where(low.isinf() & high.isinf(), 0.0, 1.0 if self.weights is None else self.weights)
 
     def bounds(self) -> tuple[Tensor, Tensor]:
-        """Return `low` and `high`, which are infinite where there is no interval."""
+        """Return `low` and `high`. Without them a known value is a point, and an unknown one may be anything."""
         if self.low is not None and self.high is not None:
             return self.low, self.high
-        return torch.full_like(self.values, -torch.inf), torch.full_like(self.values, torch.inf)
+        unknown = self.values.isnan()
+        return self.values.masked_fill(unknown, -torch.inf), self.values.masked_fill(unknown, torch.inf)
 
 
 def weighted_sum(terms: Tensor, weights: Tensor | None) -> Tensor:

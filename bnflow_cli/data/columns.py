@@ -1,7 +1,6 @@
-"""A table's columns together: the invertible map between the data's units and the model's."""
+"""A table's columns together: the map between the data's units and the model's."""
 
 import hashlib
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
@@ -11,13 +10,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bnflow_cli.data.kinds import KINDS
-from bnflow_cli.data.kinds.base import Column, Floats
+from bnflow_cli.data.bends import Bend
+from bnflow_cli.data.censoring import side_column, sides_of
+from bnflow_cli.data.copies import originals
+from bnflow_cli.data.kinds import KINDS, STORED_KINDS, stated_column
+from bnflow_cli.data.kinds.base import Abilities, Column, Encoded, Floats
 from bnflow_cli.data.kinds.categorical import Categorical
-from bnflow_cli.data.kinds.positive import Positive
+from bnflow_cli.data.kinds.ordinal import Ordinal
 from bnflow_cli.data.kinds.real import Real
 from bnflow_cli.data.splits import Splits
 from bnflow_cli.data.tables import is_text, source_of
+from bnflow_cli.data.traits import Traits
+from bnflow_cli.data.words import corrected, corrections_towards
 from bnflow_cli.errors import InputError, located
 from bnflow_cli.options import check_choice, spell
 
@@ -26,7 +30,7 @@ MOST_NAMES_SHOWN = 8
 
 @dataclass(frozen=True)
 class Columns:
-    """A row's log-density in the data's units is the model's, plus the sum of its log-Jacobians."""
+    """A row's log-probability in the data's units is the model's, plus the sum of its log-Jacobians."""
 
     columns: tuple[Column, ...]
 
@@ -36,25 +40,19 @@ class Columns:
         splits: Splits,
         names: Sequence[str],
         stated_types: Mapping[str, str],
-        *,
-        raw: bool,
-        infer_positive: bool,
-        exact_levels: bool = False,
+        abilities: Abilities,
+        raw: bool = False,
     ) -> "Columns":
-        """Read each column's kind and support off all rows, and its scaling off the training rows.
-
-        With `exact_levels`, a categorical column is encoded as its level's rank, with no noise or scaling.
-        """
-        kinds = [kind for kind in KINDS.values() if infer_positive or kind is not Positive]
+        """Read each column's kind and support off all rows, and its scaling off the training rows."""
+        rows = pd.concat(splits.uncut)
+        rows = rows[originals(rows[list(names)]) == np.arange(len(rows))]  # a copy is no tie
         columns = []
         seen: dict[bytes, str] = {}
         for name in names:
-            cells = pd.concat([part[name] for part in splits.uncut])
-            values = cells.dropna().to_numpy(dtype=object if is_text(cells) else float)
             with located(source_of(splits.train)):
-                _check_varies(name, values, splits.train)
-                _check_distinct(name, cells, seen)
-                column = _new_column(name, values, stated_types.get(name), kinds, exact_levels)
+                traits = _traits(name, rows, splits)
+                _check_distinct(name, rows[name], seen)
+                column = _new_column(name, traits, stated_types.get(name), abilities)
             columns.append(_scaled(column, splits, raw))
         return cls(tuple(columns))
 
@@ -74,29 +72,18 @@ class Columns:
         return {column.name: column.kind for column in self.columns}
 
     @property
-    def continuous(self) -> bool:
-        """Whether every column has a density, and so can be compared with a spec's true one."""
-        return all(column.continuous for column in self.columns)
-
-    @property
-    def dequantised(self) -> bool:
-        """Whether any column takes noise across its cells."""
-        return any(column.dequantised for column in self.columns)
-
-    @property
-    def level_counts(self) -> tuple[int, ...]:
-        """The number of levels of each column that is encoded as a plain rank, and 0 for the others."""
-        return tuple(0 if column.dequantised else len(column.levels) for column in self.columns)
+    def noisy(self) -> bool:
+        """Whether every model sees the cells as noise."""
+        return any(column.noisy for column in self.columns)
 
     @property
     def text(self) -> tuple[str, ...]:
         """The names of the columns that hold words."""
         return tuple(column.name for column in self.columns if column.text)
 
-    @property
-    def cell_widths(self) -> Floats:
-        """The width of each column's noise, in the model's units."""
-        return np.array([1 / column.scale if column.dequantised else 0.0 for column in self.columns])
+    def only(self, names: Sequence[str]) -> "Columns":
+        """Return these columns alone."""
+        return Columns(tuple(self.by_name[name] for name in names))
 
     def describe(self) -> str:
         """Return one line on the inferred types, which is empty if they are all real."""
@@ -112,36 +99,46 @@ class Columns:
             return ""
         return f"Inferred column types (change with {spell('types', {'NAME': 'KIND'})}): {'; '.join(groups)}."
 
-    def encode(self, frame: pd.DataFrame, offsets: ArrayLike = 0.0) -> tuple[Floats, Floats]:
-        """Return the values in the model's units and their log-Jacobians, with NaN for a missing value.
+    def with_known_words(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return a later table with its words read as those of the training table were."""
+        frame = frame.copy(deep=False)
+        for name in self.text:
+            column = self.by_name[name]
+            changes = corrections_towards(list(map(str, column.levels)), frame[name], any_case=not column.stated)
+            frame[name] = corrected(frame[name], changes)
+        return frame
 
-        `offsets`, from -0.5 to 0.5, move discrete values off the centres of their cells.
+    def encode(self, frame: pd.DataFrame, closed: bool = False) -> Encoded:
+        """Return a table's cells in the model's units. `low` and `high` are `values` itself if all are points.
+
+        With `closed` the cells are finite, and the log-Jacobians are those of noise across them.
         """
-        values, log_jacobian = np.empty((2, len(self.columns), len(frame)))
-        noise = np.broadcast_to(offsets, values.T.shape)
-        for position, column in enumerate(self.columns):
-            x = column.numbers(frame)
-            # Centring comes first, as a timestamp has few digits to spare for the noise.
-            centred = column.warp(x) - column.shift
-            if column.dequantised:
-                centred += noise[:, position]
-            values[position] = centred / column.scale
-            log_jacobian[position] = np.where(np.isnan(x), np.nan, column.log_slope(x) - np.log(column.scale))
-        return np.ascontiguousarray(values.T), np.ascontiguousarray(log_jacobian.T)
+        parts = []
+        for column in self.columns:
+            column.check(frame)
+            sides = sides_of(frame, column.name) if side_column(column.name) in frame else None
+            parts.append(column.encode(column.numbers(frame), sides, closed))
+        values = np.stack([part.values for part in parts], axis=1)
+        log_jacobian = np.stack([part.log_jacobian for part in parts], axis=1)
+        if not any(part.low is not part.high and (part.low < part.high).any() for part in parts):
+            return Encoded(values, values, values, log_jacobian)
+        low = np.stack([np.where(np.isnan(part.low), -np.inf, part.low) for part in parts], axis=1)
+        high = np.stack([np.where(np.isnan(part.high), np.inf, part.high) for part in parts], axis=1)
+        return Encoded(values, low, high, log_jacobian)
 
-    def held_out_offsets(self, rows: int, split_seed: int, part: str) -> Floats:
-        """Return noise for `encode` that depends only on the split, the part and the names, so that models compare."""
-        offsets = np.zeros((rows, len(self.columns)))
-        for position, column in enumerate(self.columns):
-            if column.dequantised:
-                stream = zlib.crc32(f"{part}/{column.name}".encode())
-                offsets[:, position] = np.random.default_rng((split_seed, stream)).uniform(-0.5, 0.5, rows)
-        return offsets
+    def log_z_units(self, frame: pd.DataFrame, sds: Floats) -> float:
+        """Return what z-scoring by these sds adds to a row's log-density, on average."""
+        total = 0.0
+        for column, sd in zip(self.columns, sds, strict=True):
+            x = column.numbers(frame)
+            known = ~np.isnan(x) & (sides_of(frame, column.name) == 0)
+            total += np.where(known, column.log_z_units(x, sd), 0.0).mean()
+        return float(total)
 
     def decode(self, values: ArrayLike) -> pd.DataFrame:
         """Return rows in the data's units, with each value brought into its column's support."""
         pairs = zip(self.columns, np.asarray(values, dtype=float).T, strict=True)
-        return pd.DataFrame({column.name: column.unwarp(x * column.scale + column.shift) for column, x in pairs})
+        return pd.DataFrame({column.name: column.present(column.decode(points)) for column, points in pairs})
 
     def to_dict(self) -> dict[str, object]:
         """Return the form in which a run stores the columns."""
@@ -152,21 +149,39 @@ class Columns:
         """Read what `to_dict` gave."""
         columns = []
         for entry in stored["columns"]:
-            kind = KINDS[check_choice(f"the type of column {entry['name']!r}", entry["kind"], KINDS)]
-            values = {field.name: entry[field.name] for field in fields(kind)}
-            values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+            kind = STORED_KINDS[check_choice(f"the type of column {entry['name']!r}", entry["kind"], STORED_KINDS)]
+            values = _with_tuples({field.name: entry[field.name] for field in fields(kind)})
+            if values.get("bend"):
+                values["bend"] = Bend(**_with_tuples(values["bend"]))
             columns.append(kind(**values))
         return cls(tuple(columns))
 
 
-def _check_varies(name: str, values: np.ndarray, train: pd.DataFrame) -> None:
-    if train[name].isna().all():
+def _with_tuples(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
+
+
+def _traits(name: str, rows: pd.DataFrame, splits: Splits) -> Traits:
+    """Gather a column's values, and refuse one that does not vary."""
+    if splits.train[name].isna().all():
         raise InputError(f"column {name!r} is empty in every training row.")
+    cells = rows[name].to_numpy(dtype=object if is_text(rows[name]) else float)
+    sides = sides_of(rows, name)
+    values = cells[rows[name].notna().to_numpy() & (sides == 0)]
+    if not len(values):
+        raise InputError(f"every cell of column {name!r} is censored. If the limits are levels, {_state(name)}")
     if (values == values[0]).all():
         only = repr(values[0]) if values.dtype == object else f"{values[0]:.15g}"
+        if sides.any():
+            raise InputError(f"column {name!r} is {only} wherever it is not censored. To take levels, {_state(name)}")
         raise InputError(
             f"column {name!r} is {only} in every row, so it has no density. Remove the node from the graph."
         )
+    return Traits(values, cells[sides < 0].astype(float), cells[sides > 0].astype(float), splits.orders.get(name, ()))
+
+
+def _state(name: str) -> str:
+    return f"train with {spell('types', {name: Categorical.kind})}."
 
 
 def _check_distinct(name: str, cells: pd.Series, seen: dict[bytes, str]) -> None:
@@ -179,32 +194,31 @@ def _check_distinct(name: str, cells: pd.Series, seen: dict[bytes, str]) -> None
         )
 
 
-def _new_column(
-    name: str, values: np.ndarray, stated: str | None, kinds: Sequence[type[Column]], exact_levels: bool
-) -> Column:
-    text = values.dtype == object
+def _new_column(name: str, traits: Traits, stated: str | None, abilities: Abilities) -> Column:
     if stated:
-        kind = KINDS[stated]
-    elif text:
-        kind = Categorical
+        column = stated_column(name, stated)
+    elif traits.text:
+        column = Ordinal(name) if traits.order else Categorical(name)
     else:
-        kind = next(kind for kind in kinds if kind.suits(values))
-    if text and kind is not Categorical:
+        column = next(kind for kind in KINDS.values() if kind.suits(traits))(name)
+    if traits.text and not isinstance(column, Ordinal):
         raise InputError(f"column {name!r} holds text, but its type is {stated}.")
-    if text and not exact_levels:
-        raise InputError(f"column {name!r} holds text, but only {spell('model', 'grf-markov')} takes text.")
-    return kind(name, stated=bool(stated)).with_support(values, exact_levels)
+    if traits.censored and isinstance(column, Ordinal):
+        raise InputError(
+            f"column {name!r} has censored cells, but its type is {stated}. To take levels, {_state(name)}"
+        )
+    return column.with_support(traits, abilities)
 
 
 def _scaled(column: Column, splits: Splits, raw: bool) -> Column:
+    for part in splits.uncut:
+        column.check(part)
     training = np.concatenate([column.numbers(part) for part in splits.fitted])
     training = training[~np.isnan(training)]
-    for part in splits.uncut:
-        column.numbers(part)  # refuses a value outside the support
-    if column.grid is None and training.min() == training.max():
+    if training.min() == training.max() and not (column.levels or column.whole):
         raise InputError(
             f"{source_of(splits.train)}: column {column.name!r} is {training[0]:.15g} in all {len(training)} "
             f"training rows. Train on more rows, or with {spell('types', {column.name: Categorical.kind})}."
         )
-    column = column.with_range(training)
+    column = column.with_range(training).with_ends(training)
     return column if raw else column.standardised(training)

@@ -4,14 +4,18 @@ import hashlib
 import json
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from bnflow_cli.data.censoring import side_column
+from bnflow_cli.data.copies import originals
+from bnflow_cli.data.reading.notation import MISSING_TEXTS
 from bnflow_cli.data.reading.sources import Source, Table
 from bnflow_cli.data.simulate import simulate
 from bnflow_cli.data.tables import is_text, read_table, source_of
+from bnflow_cli.data.words import are_plain_numbers, corrected, corrections, takes_words
 from bnflow_cli.errors import InputError, did_you_mean
 from bnflow_cli.graph.spec import Spec
 from bnflow_cli.options import check_number, check_seed, spell
@@ -36,6 +40,7 @@ class Splits:
     reference_sd: np.ndarray  # of each scored column, over all rows outside the test set
     uncut: tuple[pd.DataFrame, ...]  # the three parts as they are without `train_size`
     all_rows: bool = False
+    orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of the columns whose words have one
 
     @property
     def fitted(self) -> tuple[pd.DataFrame, ...]:
@@ -77,7 +82,11 @@ def make_splits(
         )
     given = _read(spec, names, {"data": data, "valid": valid, "test": test}, rename or {}, text)
     held_out = [part for part in HELD_OUT_SHARES if part not in given and not (all_rows and part == "test")]
-    parts = _simulated(spec, held_out, split_seed) if data is None else _split(given.pop("data"), held_out, split_seed)
+    if data is None:
+        parts = _simulated(spec, held_out, split_seed)
+    else:
+        parts = _split(given.pop("data"), names, held_out, split_seed)
+    orders = parts["train"].attrs.get("orders", {})
     parts |= given
     parts, n_dropped = _drop_incomplete(parts, names, keep_incomplete)
     parts.setdefault("test", parts["train"].head(0))
@@ -91,7 +100,8 @@ def make_splits(
     if most_rows is not None:
         parts = {part: _subset(frame, most_rows, split_seed) for part, frame in parts.items()}
     test_id = rows_id(parts["test"], names)
-    return Splits(parts["train"], parts["valid"], parts["test"], n_dropped, test_id, reference_sd, uncut, all_rows)
+    train, valid_rows, test_rows = (parts[part] for part in PART_TITLES)
+    return Splits(train, valid_rows, test_rows, n_dropped, test_id, reference_sd, uncut, all_rows, orders)
 
 
 def _read(
@@ -110,13 +120,30 @@ def _read(
         if str(new) not in spec.dag.parents:
             hint = " The column comes first." if old in spec.dag.parents else did_you_mean(str(new), spec.dag.nodes)
             raise InputError(f"{spell('rename', {old: new})}: the graph {spec.name!r} has no node {new!r}.{hint}")
-    frames = {}
-    words = []
-    if "data" in tables:
-        may_mix = [name for name in names if spec.types.get(name) == "categorical"]
-        frames["data"] = read_table(tables.pop("data"), names, text=text, mixed=may_mix)
-        words = [name for name in names if is_text(frames["data"][name])]
-    return frames | {part: read_table(table, names, text=words) for part, table in tables.items()}
+    stated = [name for name in names if takes_words(spec.types.get(name, ""))]
+    if "data" not in tables:
+        return {part: read_table(table, names) for part, table in tables.items()}
+    frames = {"data": read_table(tables["data"], names, text=text, as_written=stated)}
+    words = [name for name in names if is_text(frames["data"][name])]
+    codes = [name for name in stated if ":" not in spec.types[name] and _are_numbers(frames["data"][name])]
+    if codes:
+        words = [name for name in words if name not in codes]
+        del frames["data"]
+    frames |= {part: read_table(table, names, text=words) for part, table in tables.items() if part not in frames}
+    from_file = not isinstance(tables["data"].source, pd.DataFrame)
+    for name in words:
+        if name in stated:
+            levels = spec.types[name].split(":")[1:]
+            changes = dict.fromkeys(set(MISSING_TEXTS).difference(levels)) if levels else {}
+        else:
+            changes = corrections(name, pd.concat(frame[name] for frame in frames.values()), from_file)
+        for frame in frames.values():
+            frame[name] = corrected(frame[name], changes)
+    return frames
+
+
+def _are_numbers(words: pd.Series) -> bool:
+    return are_plain_numbers(words.dropna().unique().tolist())
 
 
 def _simulated(spec: Spec, held_out: Sequence[str], split_seed: int) -> Parts:
@@ -127,12 +154,16 @@ def _simulated(spec: Spec, held_out: Sequence[str], split_seed: int) -> Parts:
     }
 
 
-def _split(table: pd.DataFrame, held_out: Sequence[str], split_seed: int) -> Parts:
-    """Hold out a share of the rows for each of the named parts. Each part keeps the table's order."""
-    shuffled = np.random.default_rng(split_seed).permutation(len(table))
-    sizes = [max(1, round(HELD_OUT_SHARES[part] * len(table))) for part in held_out]
+def _split(table: pd.DataFrame, names: list[str], held_out: Sequence[str], split_seed: int) -> Parts:
+    """Hold out a share of the rows for each of the named parts. Each part keeps the table's order.
+
+    The copies of a row go where it does, as a model would otherwise be tested on rows that it has seen.
+    """
+    first = originals(table[names])
+    shuffled = np.random.default_rng(split_seed).permutation(np.unique(first))
+    sizes = [max(1, round(HELD_OUT_SHARES[part] * len(shuffled))) for part in held_out]
     pieces = dict(zip([*held_out, "train"], np.split(shuffled, np.cumsum(sizes, dtype=int)), strict=True))
-    return {part: table.iloc[np.sort(rows)] for part, rows in reversed(pieces.items())}
+    return {part: table[np.isin(first, rows)] for part, rows in reversed(pieces.items())}
 
 
 def _shrunk(train: pd.DataFrame, valid: pd.DataFrame, train_size: int, split_seed: int) -> Parts:
@@ -153,9 +184,15 @@ def _drop_incomplete(parts: Parts, names: list[str], keep_incomplete: bool) -> t
     """Drop rows with missing values. Doing so after the split keeps each row in its part, for every model."""
     kept = {}
     dropped = {}
+    empties = {part: frame[names].isna() for part, frame in parts.items()}
+    # Whole test rows are what other models are tested on, but none of those takes a table with so few.
+    mostly_incomplete = pd.concat(empties.values()).any(axis="columns").mean() > 0.5
+    if "test" in empties and empties["test"].any(axis="columns").all():
+        mostly_incomplete = True
     for part, frame in parts.items():
-        empty = frame[names].isna()
-        unusable = empty.all(axis="columns") if keep_incomplete and part != "test" else empty.any(axis="columns")
+        empty = empties[part]
+        partial_rows_serve = keep_incomplete and (part != "test" or mostly_incomplete)
+        unusable = empty.all(axis="columns") if partial_rows_serve else empty.any(axis="columns")
         kept[part] = frame
         if unusable.any():
             kept[part] = frame[~unusable.to_numpy()]
@@ -204,7 +241,7 @@ def _reference_sd(rows: pd.DataFrame) -> np.ndarray:
     for position, (_, column) in enumerate(rows.items()):
         if not is_text(column):
             values = column.to_numpy()
-            values = values[complete if complete.sum() > 1 else ~np.isnan(values)]
+            values = values[complete if 2 * complete.sum() > len(rows) else ~np.isnan(values)]
             sds[position] = column_sd(values) if len(values) > 1 else np.nan
     return sds
 
@@ -217,4 +254,6 @@ def rows_id(rows: pd.DataFrame, names: Sequence[str]) -> str:
     for name in columns:
         if is_text(rows[name]):
             digest.update(json.dumps(rows[name].tolist()).encode())
+        if side_column(name) in rows:
+            digest.update(rows[side_column(name)].to_numpy(dtype="<f8", na_value=0.0).tobytes())
     return digest.hexdigest()[:12]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import pandas as pd
 
+from bnflow_cli.data.censoring import side_column
 from bnflow_cli.data.reading.matching import MissingColumns, match, stated_header
 from bnflow_cli.data.reading.notation import MISSING_TEXTS, BadCell, Notation, decimal_mark
 from bnflow_cli.data.reading.records import open_records
@@ -18,26 +19,27 @@ def read_table(
     names: Sequence[str],
     keep: Sequence[str] = (),
     text: Collection[str] | bool = False,
-    mixed: Collection[str] = (),
+    as_written: Collection[str] = (),
+    any_word: bool = False,
 ) -> pd.DataFrame:
     """Read the columns `names` as float64, then the other columns in `keep`, as they are.
 
-    The columns in `text` come as strings. With `text=True`, so does any that holds only text, or that
-    is in `mixed` and holds some.
+    The columns in `text` and `as_written` come as strings. With `text=True`, so does any that holds only text or,
+    with `any_word`, that holds some.
 
-    Empty cells are NaN. The index holds a file's line numbers, or a frame's own labels, and
-    `attrs["source"]` names the source.
+    Empty cells are NaN, and a column with censored cells has its sides in a further one. The index holds a file's
+    line numbers, or a frame's own labels. `attrs["source"]` names the source, and `attrs["orders"]` has the levels
+    of each ordered `Categorical`.
     """
     if text is not True:
-        return pd.concat(read_chunks(source, names, keep, text or (), mixed))
-    chunks = list(read_chunks(source, names, keep, (), mixed, find_text=True))
+        return pd.concat(read_chunks(source, names, keep, {*(text or ()), *as_written}))
+    chunks = list(read_chunks(source, names, keep, as_written, find_text=True, any_word=any_word))
     textual = {name for name in names if any(is_text(chunk[name]) for chunk in chunks)}
-    disagreeing = [chunk[name] for name in textual for chunk in chunks if not is_text(chunk[name])]
-    if not disagreeing:
+    if textual.issubset(as_written):
         return pd.concat(chunks)
-    # Reading again gives a column one type in every chunk, or names the text among its numbers.
-    numeric = {column.name for column in disagreeing if column.notna().any()}
-    return read_table(source, names, keep, textual - numeric.difference(mixed))
+    # Reading again gives a column one type in every chunk and its words as written, or names any stray text.
+    numeric = {name for name in textual for chunk in chunks if not is_text(chunk[name]) and chunk[name].notna().any()}
+    return read_table(source, names, keep, textual if any_word else textual - numeric, as_written)
 
 
 def read_chunks(
@@ -45,8 +47,8 @@ def read_chunks(
     names: Sequence[str],
     keep: Sequence[str] = (),
     text: Collection[str] = (),
-    mixed: Collection[str] = (),
     find_text: bool = False,
+    any_word: bool = False,
 ) -> Iterator[pd.DataFrame]:
     """Do as `read_table`, a bounded number of rows at a time. With `find_text`, each chunk finds its text columns."""
     table = Table.of(source)
@@ -60,15 +62,29 @@ def read_chunks(
                 columns[name] = column.array
                 continue
             try:
-                columns[name] = notation.levels(column) if name in text else notation.numbers(column, name in mixed)
+                if name in text:
+                    columns[name] = notation.levels(column)
+                    continue
+                columns[name], sides = notation.numbers(column, find_text)
+                if sides is not None:
+                    columns[side_column(str(name))] = sides
             except BadCell as bad:
-                if not (find_text and bad.is_text):
+                if not (any_word or (find_text and bad.is_text)):
                     cells.attrs = {"source": table.label}
                     raise InputError(f"{place(cells, bad.row, str(name))}: {bad.cause}") from None
                 columns[name] = notation.levels(column)
         frame = pd.DataFrame(columns, index=cells.index, copy=False)
         frame.attrs["source"] = table.label
+        frame.attrs["orders"] = {name: _order(cells[name], notation) for name in names if _has_order(cells[name])}
         yield frame
+
+
+def _has_order(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
+
+
+def _order(column: pd.Series, notation: Notation) -> tuple[str, ...]:
+    return tuple(notation.levels(column.cat.categories.to_series()).dropna())
 
 
 def _raw_chunks(

@@ -69,32 +69,32 @@ class Learner:
         names = self.data.columns.names
         return torch.tensor([[(parent, child) in edges for parent in names] for child in names])
 
-    def _find(self, how: Learning) -> tuple[Dag, Trainable, Tensor]:
+    def _find(self, how: Learning) -> tuple[Dag, Trainable, Batch]:
         """Return the graph, a density that follows it, and rows in the model's units to train that on."""
         allowed = ~self._matrix(self.prior.forbidden).fill_diagonal_(True)
         masks = EdgeMasks(self._matrix(self.prior.required), allowed, self._matrix(self.prior.start))
         # The poster's networks never train on the first rows, so the validation rows go there.
         rows = torch.cat([_shuffled(self.valid, MOST_LEARNING_ROWS // 8), _shuffled(self.train)])
-        train = _shuffled(self.data.parts["train"].rows)
+        cells = Batch.of(self.data.parts["train"].cells)
+        train = cells[torch.randperm(len(cells))[:MOST_LEARNING_ROWS]]
         density: Trainable
         if how.learn == "poster":
             normalizer = how.normalizer or POSTER_NORMALIZERS[0]
             matrix, density = poster(rows, masks, self.penalty(how), normalizer, how.effort)
         else:
             matrix = search(rows, masks, self.penalty(how), how.max_parents or USUAL_MAX_PARENTS)
-            density = MixtureDensity(matrix, train)
+            density = MixtureDensity(matrix, train.values)
         names = self.data.columns.names
         edges = [(names[parent], names[child]) for child, parent in matrix.nonzero().tolist()]
         return Dag.from_edges(edges, names, self.data.spec.dag.latent), density, train
 
-    def _measure(self, density: Trainable, train: Tensor) -> dict[str, Floats]:
+    def _measure(self, density: Trainable, train: Batch) -> dict[str, Floats]:
         held_out = {name: self.data.parts[name] for name in ("valid", "test")}
         epochs = usual_epochs(MEASURING_UPDATES, math.ceil(len(train) / MEASURING_BATCH))
         schedule = Cosine(MEASURING_RATE, epochs)
         trainer = Trainer(density, schedule, MEASURING_BATCH, DECAY_TIMES_ROWS / len(train), label="measuring")
         # Even cells with no width are given, so that a seed's random numbers do not depend on the columns' kinds.
-        half_widths = train.new_tensor(self.data.columns.cell_widths) / 2
-        cells = Batch(train, low=train - half_widths, high=train + half_widths)
+        cells = Batch(train.values, None, *train.bounds())
         try:
             trainer.run(cells, Batch(_shuffled(held_out["valid"].rows, 5 * MEASURING_BATCH)))
         except RunFailed:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from bnflow_cli.data.kinds.positive import Positive
+from bnflow_cli.data.traits import is_skewed_from
 
 # An edge of the starting graph pays this share of the penalty, so that it stays where the data cannot tell.
 START_SHARE = 0.5
@@ -45,7 +45,7 @@ def normal_scores(rows: Tensor) -> Tensor:
     quantiles = torch.special.ndtri(torch.stack([ranks, spread_ranks], 1) / len(rows))
 
     scaled = rows / rows.abs().amax(0)  # squares of the raw values could overflow
-    skewed = torch.tensor([bool(Positive.suits(column)) for column in columns.numpy()])
+    skewed = torch.tensor([is_skewed_from(column, 0.0) for column in columns.numpy()])
     scaled = torch.where(skewed, scaled.log(), scaled)
     z_scores = (scaled - scaled.mean(0)) / scaled.std(0)
 

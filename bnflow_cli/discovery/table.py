@@ -10,13 +10,14 @@ import pandas as pd
 
 from bnflow_cli.data.kinds import check_types
 from bnflow_cli.data.kinds.categorical import Categorical, is_like_an_id
-from bnflow_cli.data.kinds.integer import Integer
 from bnflow_cli.data.reading.matching import renamed, stated_header
-from bnflow_cli.data.reading.notation import parse_number
+from bnflow_cli.data.reading.notation import MISSING_TEXTS, parse_number
 from bnflow_cli.data.reading.records import open_records
 from bnflow_cli.data.reading.sources import Table, open_columnar
 from bnflow_cli.data.splits import Splits
 from bnflow_cli.data.tables import is_text, read_table
+from bnflow_cli.data.traits import is_whole
+from bnflow_cli.data.words import takes_words
 from bnflow_cli.discovery.methods import MOST_COLUMNS
 from bnflow_cli.errors import InputError, listed, located
 from bnflow_cli.graph.dag import Dag
@@ -47,7 +48,7 @@ def spec_of_columns(
     names = sorted(set(names) - {_column_named(name, names, "ignore") for name in ignore})
     if len(names) > MOST_COLUMNS:
         raise InputError(f"{table.label}: there are {len(names):,} columns, and learn takes at most {MOST_COLUMNS}.")
-    categorical = [name for name, kind in spec.types.items() if kind == Categorical.kind]
+    categorical = [name for name, kind in spec.types.items() if takes_words(kind)]
     frame = usable_columns(table, names, categorical) if names else pd.DataFrame()
     names = list(frame.columns)
     if len(names) < 2:
@@ -56,7 +57,7 @@ def spec_of_columns(
     types = {name: kind for name, kind in spec.types.items() if name in names}
     text = [name for name in names if is_text(frame[name])]
     for name in text:
-        if types.setdefault(name, Categorical.kind) != Categorical.kind:
+        if not takes_words(types.get(name, Categorical.kind)):
             raise InputError(f"{table.label}: column {name!r} holds text, but its type is {types[name]}.")
     if text:
         log.warning(
@@ -111,7 +112,7 @@ def _check_is_header(table: Table, header: list[str]) -> None:
 
 def usable_columns(table: Table, names: Sequence[str], categorical: Collection[str]) -> pd.DataFrame:
     """Return the columns that some model can fit. A warning names each of the others."""
-    frame = read_table(table, names, text=True, mixed=names)
+    frame = _words_or_numbers(table, names)
     kept: list[str] = []
     left_out = []
     for name in names:
@@ -129,6 +130,13 @@ def usable_columns(table: Table, names: Sequence[str], categorical: Collection[s
     if left_out:
         log.warning("Left out, as no model could be trained with them: %s.", ", ".join(left_out))
     return frame[kept]
+
+
+def _words_or_numbers(table: Table, names: Sequence[str]) -> pd.DataFrame:
+    """Read as words each column that holds any."""
+    frame = read_table(table, names, text=True, any_word=True)
+    words = [name for name in names if is_text(frame[name])]
+    return frame.assign(**{name: frame[name].mask(frame[name].isin(MISSING_TEXTS)) for name in words})
 
 
 def _reason_to_leave_out(frame: pd.DataFrame, name: str, kept: Sequence[str]) -> str | None:
@@ -168,7 +176,7 @@ def _is_id(column: pd.Series) -> bool:
     if is_text(column) or not _ID_NAME.fullmatch(str(column.name)):
         return False
     cells = column.dropna()
-    return cells.is_unique and Integer.suits(cells.to_numpy())
+    return cells.is_unique and bool(is_whole(cells.to_numpy()).all())
 
 
 def with_text_as_numbers(splits: Splits) -> Splits:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 import numpy as np
 
 from bnflow_cli.errors import InputError
-from bnflow_cli.graph.families import FAMILIES, LogDensity
+from bnflow_cli.graph.families import FAMILIES, MORE, LogDensity
 from bnflow_cli.graph.formulas import Array, Call, Formula, evaluate, names_in, parse_call, parse_formula
 
 if TYPE_CHECKING:
@@ -36,7 +36,8 @@ class Parametric:
         """Read a text such as `normal(2 * a, 1)`, which may name any of `nodes`."""
         call = parse_call(text, nodes, FAMILIES)
         family = FAMILIES[call.function]
-        if len(call.arguments) != len(family.parameters):
+        named = len(family.parameters) - (MORE in family.parameters)
+        if len(call.arguments) < named or (len(call.arguments) > named and MORE not in family.parameters):
             raise InputError(f"write {call.function}({', '.join(family.parameters)}), not {text!r}.")
         if call.function == "student_t" and not isinstance(call.arguments[0], float):
             raise InputError("the df of student_t must be a number.")
@@ -50,6 +51,11 @@ class Parametric:
     def parents(self) -> set[str]:
         """The parents are the nodes that the parameters read."""
         return names_in(*self.arguments)
+
+    @property
+    def kind(self) -> str | None:
+        """The kind of column that a discrete node has."""
+        return FAMILIES[self.family].kind
 
     def log_density(self, x: Array, values: Values, xp: ModuleType) -> LogDensity:
         """Return the log-density of `x`, given the parents' `values`."""
@@ -78,6 +84,7 @@ class Linear:
     intercept: float
     weights: Mapping[str, float]
     sd: float
+    kind = None
 
     @property
     def parents(self) -> set[str]:
@@ -136,6 +143,16 @@ class Mixture:
     def parents(self) -> set[str]:
         """The parents are the nodes that any component or weight reads."""
         return set().union(*(part.distribution.parents | names_in(part.log_weight) for part in self.components))
+
+    def __post_init__(self) -> None:
+        if len({part.distribution.kind is None for part in self.components}) > 1:
+            raise InputError("a mixture's items must be all discrete or all continuous.")
+
+    @property
+    def kind(self) -> str | None:
+        """The kind of column that a discrete node has. It is that of the item which takes the most values."""
+        kinds = {part.distribution.kind for part in self.components}
+        return next((kind for kind in ("count", "categorical", "ordinal") if kind in kinds), None)
 
     @cached_property
     def _fixed_log_total(self) -> float | None:

@@ -7,6 +7,8 @@ array operation per node.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 from types import ModuleType
 
 import numpy as np
@@ -14,6 +16,7 @@ import numpy as np
 from bnflow_cli.graph.formulas import Array
 
 LogDensity = tuple[Array, float]
+MORE = "..."  # as the last parameter, it stands for any number of further ones
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Family:
     draw: Callable[..., np.ndarray]  # (generator, rows, *parameters)
     rule: str
     obeys_rule: Callable[..., Array]  # (*parameters)
+    kind: str | None = None  # of a discrete family's column, whose log-density is a log-probability
 
 
 def _over_scale(xp: ModuleType, term: Array, constant: float, scale: Array) -> LogDensity:
@@ -65,6 +69,30 @@ def _exponential(xp: ModuleType, x: Array, rate: Array) -> LogDensity:
 
 def _uniform(xp: ModuleType, x: Array, low: Array, high: Array) -> LogDensity:
     return _over_scale(xp, _only_where(xp, (x >= low) & (x <= high), x * 0.0), 0.0, high - low)
+
+
+def _bernoulli(xp: ModuleType, x: Array, p: Array) -> LogDensity:
+    return xp.log((x == 1) * p + (x == 0) * (1 - p)), 0.0
+
+
+def _categorical(xp: ModuleType, x: Array, *weights: Array) -> LogDensity:
+    return xp.log(sum((x == level) * weight for level, weight in enumerate(weights)) / sum(weights)), 0.0
+
+
+def _draw_categorical(generator: np.random.Generator, rows: int, *weights: Array) -> np.ndarray:
+    totals = np.cumsum([np.broadcast_to(weight, rows) for weight in weights], axis=0)
+    return (totals <= generator.random(rows) * totals[-1]).sum(axis=0).astype(float)
+
+
+def _are_weights(*weights: Array) -> Array:
+    return reduce(and_, [weight >= 0 for weight in weights], sum(weights) > 0)
+
+
+def _poisson(xp: ModuleType, x: np.ndarray, rate: Array) -> LogDensity:
+    """It takes numpy's arrays alone, as no flow is trained against a discrete node."""
+    log_factorials = np.vectorize(math.lgamma, otypes=[float])(np.abs(x) + 1)
+    term = x * np.log(np.where(x == 0, 1.0, rate)) - rate - log_factorials
+    return _only_where(xp, (x >= 0) & (x % 1 == 0), term), 0.0
 
 
 FAMILIES = {
@@ -109,5 +137,29 @@ FAMILIES = {
         lambda generator, rows, low, high: low + (high - low) * generator.random(rows),
         "low must be less than high",
         lambda low, high: low < high,
+    ),
+    "bernoulli": Family(
+        ("p",),
+        _bernoulli,
+        lambda generator, rows, p: (generator.random(rows) < p).astype(float),
+        "p must be from 0 to 1",
+        lambda p: (p >= 0) & (p <= 1),
+        kind="ordinal",
+    ),
+    "categorical": Family(
+        ("weight of 0", "weight of 1", MORE),
+        _categorical,
+        _draw_categorical,
+        "the weights must not be negative, nor all zero",
+        _are_weights,
+        kind="categorical",
+    ),
+    "poisson": Family(
+        ("rate",),
+        _poisson,
+        lambda generator, rows, rate: generator.poisson(rate, rows).astype(float),
+        "the rate must be from 0 to 1e12",
+        lambda rate: (rate >= 0) & (rate <= 1e12),
+        kind="count",
     ),
 }

@@ -14,8 +14,9 @@ import torch
 from torch import Tensor
 
 from bnflow_cli.kernels import adam
+from bnflow_cli.kernels.cells import CellTerms
 from bnflow_cli.kernels.fields import FieldTables
-from bnflow_cli.kernels.layout import Indices, Layout
+from bnflow_cli.kernels.layout import Indices, Layout, PathTables
 from bnflow_cli.kernels.roots import Iteration
 from bnflow_cli.kernels.steps import StepTables
 
@@ -144,13 +145,28 @@ def residual_stack_inverse(
 
 
 def residual_stack_complete(
-    layout: Layout, parameters: Tensor, vectors: Tensor, x: Tensor, y: Tensor, order: Indices
+    layout: Layout, parameters: Tensor, vectors: Tensor, path: PathTables, x: Tensor, y: Tensor, order: Indices
 ) -> Tensor:
-    """Fill x's NaN cells from y, in `order`, for a stack on the CPU whose context is its input."""
+    """Fill x's NaN cells from y, in `order`, for a stack on the CPU that maps the residuals of its context."""
     cpu = _kernels("cpu.launch")
     parameters, y, x = _checked(layout.tables.size, layout.tables.inputs, parameters, y, x)
     weights, _ = cpu.constrain(layout, parameters, vectors, None)
-    return cpu.complete(layout, weights, y, x, order)
+    return cpu.complete(layout, weights, y, x, order, path)
+
+
+def path_residuals(path: PathTables, x: Tensor, inputs: Tensor) -> Tensor:
+    """Return what a linear path leaves of x, on the CPU."""
+    return _kernels("cpu.linear").residuals(path, x, inputs)
+
+
+def path_weight_gradient(path: PathTables, inputs: Tensor, by_residuals: Tensor) -> Tensor:
+    """Pull the gradient of those residuals back to the path's weights."""
+    return _kernels("cpu.linear").weight_gradient(path, inputs, by_residuals)
+
+
+def cell_terms(y: Tensor, log_diag: Tensor, low: Tensor, high: Tensor, degrees: float) -> CellTerms:
+    """Do as `cells.cell_terms` does, on the CPU."""
+    return _kernels("cpu.cells").cell_terms(y, log_diag, low, high, degrees)
 
 
 def step_vjp(step: StepTables, parameters: Tensor, x: Tensor, context: Tensor) -> Vjp:

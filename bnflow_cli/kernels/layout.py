@@ -61,6 +61,16 @@ class BlockTables(NamedTuple):
     limit: float
 
 
+class PathTables(NamedTuple):
+    """The map x gain - offset - W inputs, for a sparse W."""
+
+    starts: Indices  # output i has the weights starts[i]:starts[i + 1]
+    source: Indices  # the input of each weight
+    weights: NDArray[np.float32]
+    gain: NDArray[np.float32]
+    offset: NDArray[np.float32]
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     """The shape that all blocks of one stack share.

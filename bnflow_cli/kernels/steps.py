@@ -76,6 +76,12 @@ class StepTables(NamedTuple):
     conditioner: BlockTables
     normalizer: NormalizerTables
 
+    def reading_context(self) -> "StepTables":
+        """Return the step with each node's parents taken from a context that has a column for every node."""
+        size = np.uint32(len(self.plan.order))
+        plan = self.plan._replace(parent=self.plan.parent + size, inputs=2 * int(size))
+        return StepTables(plan, self.conditioner._replace(node=self.conditioner.node + size), self.normalizer)
+
 
 def make_plan(
     order: Indices, layout: Layout, linear_parents: Sequence[Sequence[int]], network: int, linear: int, biased: bool

@@ -80,10 +80,11 @@ class Model:
         ramp: The number of first updates over which that rate rises, if the model has several blocks.
         fused: A function of the options that says whether the fused kernels can run it.
         follows_graph: Whether it uses the graph's edges.
-        infers_positive: Whether it takes the log of positive, skewed columns.
-        mixed: Whether it takes words, gives levels a likelihood of their own, and trains on incomplete rows.
-        stray_tails: Whether it may put a little mass absurdly far out, so that such samples are drawn again.
+        infers_positive: Whether it takes the log of skewed columns, and bends others to suit it.
+        mixed: Whether it takes words, gives unordered levels a softmax, and trains on incomplete rows.
+        stray_tails: Whether it may put a little mass absurdly far out, so that it goes on as a line past the data.
         latent: Whether it is a VAE, which fits the observed columns alone and whose builder takes the Dag.
+        averaged: Whether validation judges, and keeps, a moving average of its weights.
 
     Example:
         >>> Model("mine", "a flow of my own", "my_package:build", "parents").resolve({})
@@ -101,10 +102,11 @@ class Model:
     ramp: int = 0
     fused: Callable[[Options], bool] = lambda options: False
     follows_graph: bool = True
-    infers_positive: bool = False
+    infers_positive: bool = True
     mixed: bool = False
     stray_tails: bool = False
     latent: bool = False
+    averaged: bool = False
 
     def resolve(self, given: Mapping[str, object], backend: object = None) -> Options:
         """Return the builder's options: those given, once checked, the others' defaults, and the back end."""

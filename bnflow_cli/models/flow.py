@@ -63,19 +63,28 @@ class Flow(nn.Module, ABC):
 
 
 class Factorised(Flow):
-    """A flow in which each node's term is its density given its parents, so that it can answer queries."""
+    """A flow in which each node's term is its density given its parents, so that it can answer queries.
+
+    Each node's map must be increasing, and must take its parents from `inputs`. Where the wiring has no context, one
+    that is passed all the same holds the values as children read them, so that x can be the ends of their cells.
+    """
 
     def __init__(self, wiring: Wiring) -> None:
         super().__init__(wiring)
-        self.centres: nn.Module | None = None
-
-    def read_centres(self, centres: nn.Module) -> None:
-        """Make children read their discrete parents through this map."""
-        self.centres = centres
+        # What children read if they are given no context. They depend on a parent's recorded value, not on its place
+        # within its cell: reading that too would shrink every effect, that of a 0/1 treatment by a quarter or more.
+        self.centres: Callable[[Tensor], Tensor] | None = None
 
     def inputs(self, x: Tensor, context: Tensor | None) -> Tensor:
-        """Return the values as a node's children should read them, followed by the context."""
-        return with_context(x if self.centres is None else self.centres(x), context)
+        """Return the values as a node's children should read them, followed by the wiring's context."""
+        if self.wiring.context:
+            return with_context(x, context)
+        if context is not None and context.shape[1]:
+            return context
+        return x if self.centres is None else self.centres(x)
+
+    def start_from(self, x: Tensor, readings: Tensor) -> None:
+        """Move to a good start for training on these rows, in which NaN is unknown."""
 
     @abstractmethod
     def solve(self, generation: int, x: Tensor, y: Tensor, context: Tensor | None) -> Tensor:

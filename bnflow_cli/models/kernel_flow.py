@@ -45,6 +45,11 @@ class KernelFlow(Flow, Fusable):
         return self.kernel(self.flat_parameters(), x, or_empty(context, x)) if self.runs_fused(x) else None
 
 
+def _without_context(gradients: tuple[Tensor, Tensor, Tensor], context: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    by_parameters, by_x, by_context = gradients
+    return by_parameters, by_x, by_context if context.shape[1] else context
+
+
 class GraphicalStep(KernelFlow, Factorised):
     """The flow y_i = g(x_i; c_i(parents of i))."""
 
@@ -52,18 +57,17 @@ class GraphicalStep(KernelFlow, Factorised):
     def tables(self) -> StepTables:
         """Describe the step to its kernel."""
 
-    def read_centres(self, centres: nn.Module) -> None:
-        """The kernel reads parents as they are, so it no longer serves."""
-        super().read_centres(centres)
-        self.kernel_on_cpu = False
-
     def kernel(self, parameters: Tensor, x: Tensor, context: Tensor) -> Vjp:
         """Run the kernel that all graphical steps share."""
-        return step_vjp(self.tables(), parameters, x, context)
+        if self.wiring.context or not (context.shape[1] or self.centres):
+            return step_vjp(self.tables(), parameters, x, context)
+        readings = context if context.shape[1] else self.inputs(x, None)
+        y, log_diag, pullback = step_vjp(self.tables().reading_context(), parameters, x, readings)
+        return y, log_diag, lambda by_y, by_log_diag: _without_context(pullback(by_y, by_log_diag), context)
 
     @torch.no_grad()
     def complete(self, x: Tensor, y: Tensor, context: Tensor | None = None) -> Tensor:
         """Fill x's NaN cells from the noise y, parents first."""
-        if not self.runs_fused(x):
+        if self.centres or not self.runs_fused(x):
             return super().complete(x, y, context)
         return step_complete(self.tables(), self.flat_parameters(), x, y, or_empty(context, x))

@@ -62,15 +62,15 @@ def _if_shallow(options: Options) -> bool:
 # fmt: off
 _BUILT_IN = [
     Model("gaussian", "linear Gaussian network, in closed form",
-          f"{FOLDER}.gaussian:build", "parents", updates=0, fused=_always),
+          f"{FOLDER}.gaussian:build", "parents", updates=0, fused=_always, infers_positive=False),
     Model("grf", "graphical residual flow",
           f"{FOLDER}.grf:build", "ancestors", BOTH_TASKS, RESIDUAL, updates=30_000, fused=_if_shallow),
     Model("grf-plus", "GRF bounded on the diagonal alone, with scales",
           f"{FOLDER}.grf_plus:build", "ancestors", BOTH_TASKS, SIZE | LIPMISH | DECAY, updates=30_000,
-          fused=_always, infers_positive=True, stray_tails=True),
+          fused=_always, stray_tails=True, averaged=True),
     Model("grf-markov", "factorises exactly; takes text and missing values; answers queries",
           f"{FOLDER}.grf_markov:build", "parents", options=SIZE | LIPMISH | DECAY, updates=30_000,
-          fused=_always, infers_positive=True, mixed=True),
+          fused=_always, mixed=True, stray_tails=True, averaged=True),
     Model("gnf-a", "graphical normalizing flow, affine",
           f"{FOLDER}.gnf:build_affine", "ancestors", BOTH_TASKS, GNF, updates=15_000, ramp=1_000, fused=_if_shallow),
     Model("gnf-m", "graphical normalizing flow, monotonic",

@@ -16,13 +16,16 @@ from bnflow_cli.kernels.layout import Indices
 class Wiring:
     """`parents[i]` are node i's inputs. A number from `size` up is a column of the context.
 
-    `levels`, if given, counts each categorical node's levels, with 0 for a continuous node.
+    `levels`, if given, counts the levels of each node that has a softmax, with 0 for the others. `grades` has what
+    children read at each level of some other nodes, and `codes` those of them whose levels have no order.
     """
 
     parents: tuple[tuple[int, ...], ...]
     context: int = 0
     levels: tuple[int, ...] = ()
     names: tuple[str, ...] = field(default=(), repr=False)  # for messages
+    grades: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
+    codes: frozenset[int] = field(default=frozenset(), repr=False)
 
     @classmethod
     def of(cls, dag: Dag, nodes: Sequence[str], given: Sequence[str] = ()) -> "Wiring":
@@ -35,6 +38,17 @@ class Wiring:
     def size(self) -> int:
         """The number of nodes."""
         return len(self.parents)
+
+    @cached_property
+    def readings(self) -> dict[int, tuple[float, ...]]:
+        """What children read at each level, for every node whose levels they should tell apart."""
+        ranks = {node: tuple(map(float, range(count))) for node, count in enumerate(self.levels) if count}
+        return ranks | {node: readings for node, readings in enumerate(self.grades) if readings}
+
+    @cached_property
+    def unordered(self) -> frozenset[int]:
+        """The nodes whose levels have no order."""
+        return self.codes.union(node for node, count in enumerate(self.levels) if count)
 
     @cached_property
     def generations(self) -> tuple[tuple[int, ...], ...]:

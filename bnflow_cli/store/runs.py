@@ -17,7 +17,7 @@ from bnflow_cli.errors import InputError, RunFailed
 from bnflow_cli.files import PathLike, check_writable, write_files
 from bnflow_cli.options import spell
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 USUAL_RUN_BYTES = 2**20
 # The files that describe a model, and that it does not need in order to work.
 ATTACHMENTS = ("history.csv", "report.safetensors", "latents.csv", "information.csv", "inversion-*.csv", "step-*.json")

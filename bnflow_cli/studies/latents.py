@@ -46,7 +46,7 @@ def _posterior_moments(model: Variational, rows: Tensor) -> tuple[Tensor, Tensor
 
 def posteriors(model: Variational, columns: Columns, dag: Dag, table: pd.DataFrame) -> pd.DataFrame:
     """Return each latent's posterior mean and sd for each complete row."""
-    values, _ = columns.encode(table)
+    values = columns.encode(table, closed=True).values
     complete = ~np.isnan(values).any(1)
     figures = np.full((len(table), len(dag.latents), 2), np.nan)
     if complete.any():
@@ -101,7 +101,7 @@ def information(model: Variational, columns: Columns, spec: Spec, data: Source |
     dag = spec.dag
     table = _true_rows(spec, data)
     true_z = torch.tensor(table[list(dag.latents)].to_numpy())
-    x = torch.from_numpy(columns.encode(table)[0])
+    x = torch.from_numpy(columns.encode(table, closed=True).values)
     generator = new_generator(0, model.device)
     inferred_z = model.evaluate(lambda batch, _: model.posterior(batch.values, generator), Batch(x))
     sampled_z, sampled_x = model.sample_jointly(len(x), new_generator(0, model.device))

@@ -4,17 +4,19 @@ If a node is modelled well, its noise follows the base distribution, and is inde
 its descendant.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Generator, Tensor
 
 from bnflow_cli.data.batch import Batch
 from bnflow_cli.data.kinds.base import Floats
 from bnflow_cli.graph.dag import Dag
 from bnflow_cli.models.randomness import new_generator
-from bnflow_cli.training.objectives.density import Density
+from bnflow_cli.training.objectives.density import Density, FactorisedDensity
 
 BASE_DRAWS = 20_000
 SUSPECT_ERRORS = 4  # so that among many pairs chance seldom names a suspect
@@ -42,10 +44,18 @@ def _ks_distances(density: Density, noise: Tensor) -> Floats:
     return (below - (torch.arange(rows) + 0.5) / rows).abs().amax(1).numpy() + 0.5 / rows
 
 
-def diagnose(density: Density, dag: Dag, rows: Tensor, has_exact_levels: NDArray[np.bool_]) -> pd.DataFrame:
+def _noise(density: Density, rows: Batch, generator: Generator | None) -> Tensor:
+    """Return each node's noise. That of a cell is drawn from within it, so that it too follows the base."""
+    if not (isinstance(density, FactorisedDensity) and density.takes_cells):
+        return density.noise(rows.dequantised(generator).values)[0]
+    free = density.flow.base.sample(len(rows), rows.values.shape[1], generator, density.device)
+    return density.conditionals.noise_within(rows, free)
+
+
+def diagnose(density: Density, dag: Dag, rows: Batch, has_exact_levels: NDArray[np.bool_]) -> pd.DataFrame:
     """Return `ks`, `correlation` and `suspect` for each node. docs/commands.md says what they are."""
-    noise = density.evaluate(lambda batch, _: density.flow(batch.values)[0], Batch(rows))
-    correlations = _standard_ranks(noise).T @ _standard_ranks(rows) * _possible_parents(dag)
+    noise = density.evaluate(partial(_noise, density), rows, new_generator(0, density.device))
+    correlations = _standard_ranks(noise).T @ _standard_ranks(rows.values) * _possible_parents(dag)
     strongest = np.abs(correlations).argmax(1)
     correlation = correlations[np.arange(len(strongest)), strongest]
     beyond_chance = np.abs(correlation) * np.sqrt(len(rows)) > SUSPECT_ERRORS

@@ -2,10 +2,9 @@
 
 from bnflow_cli.errors import InputError
 from bnflow_cli.models.entry import Model
-from bnflow_cli.models.flow import Factorised
 from bnflow_cli.options import spell
 from bnflow_cli.training.objectives.base import Objective
-from bnflow_cli.training.objectives.density import Density
+from bnflow_cli.training.objectives.density import Density, FactorisedDensity
 from bnflow_cli.training.objectives.variational import Variational
 
 
@@ -16,12 +15,12 @@ def with_node_terms(objective: Objective, entry: Model) -> Density:
     return objective
 
 
-def with_mechanisms(objective: Objective, entry: Model) -> Factorised:
-    """Return a flow that gives each node's density given its parents, as queries need."""
+def with_mechanisms(objective: Objective, entry: Model) -> FactorisedDensity:
+    """Return a model that gives each node's density given its parents, as queries need."""
     if not isinstance(objective, Density):
         reason = "it has latent nodes, and no density for each node given its parents"
-    elif isinstance(objective.flow, Factorised):
-        return objective.flow
+    elif isinstance(objective, FactorisedDensity):
+        return objective
     elif entry.reach == "all":
         reason = "it does not use the graph"
     else:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,25 +14,29 @@ from numpy.typing import NDArray
 
 from bnflow_cli.data.columns import Columns
 from bnflow_cli.data.kinds import check_types
-from bnflow_cli.data.kinds.base import Floats
+from bnflow_cli.data.kinds.base import Abilities, AnyFloats, Encoded, Floats
 from bnflow_cli.data.outliers import check_outliers
 from bnflow_cli.data.reading.matching import MissingColumns
 from bnflow_cli.data.reading.sources import Source
-from bnflow_cli.data.splits import Splits, make_splits, rows_id
+from bnflow_cli.data.splits import PART_TITLES, Splits, make_splits, rows_id
 from bnflow_cli.errors import InputError, listed
-from bnflow_cli.graph.distributions import log_density
-from bnflow_cli.graph.linear import linear_system
 from bnflow_cli.graph.spec import Spec, dump_spec
 from bnflow_cli.options import spell
 from bnflow_cli.training.settings import Settings
 from bnflow_cli.training.tasks import task_of
+from bnflow_cli.training.truth import true_log_probs
 
 
-class Encoded(NamedTuple):
+class Part(NamedTuple):
     """One part of the rows, in the model's units."""
 
-    rows: NDArray[np.float32]
+    cells: Encoded  # in float32
     log_jacobian: Floats  # each row's, from the data's units to the model's
+
+    @property
+    def rows(self) -> AnyFloats:
+        """A point of each cell."""
+        return self.cells.values
 
 
 def short_hash(content: bytes) -> str:
@@ -53,26 +58,41 @@ class Dataset:
     columns: Columns
     split_seed: int
     deciding: NDArray[np.bool_] | None = None  # which validation rows decide on the weights, if not all
+    simulated: bool = False
 
-    def _encode(self, part: str) -> Encoded:
-        frame = getattr(self.splits, part)
-        noisy = self.columns.dequantised and part != "train"
-        offsets = self.columns.held_out_offsets(len(frame), self.split_seed, part) if noisy else 0.0
-        values, log_jacobian = self.columns.encode(frame, offsets)
+    def encode(self, frame: pd.DataFrame, closed: bool) -> Part:
+        """Return some rows with their exact cells or, for a model that sees cells as noise, with `closed` ones."""
+        values, low, high, log_jacobian = self.columns.encode(frame, closed)
         with np.errstate(over="ignore"):
-            return Encoded(values.astype(np.float32), np.nansum(log_jacobian, axis=1))
+            rows = values.astype(np.float32)
+            ends = (rows, rows) if low is values else (low.astype(np.float32), high.astype(np.float32))
+        return Part(Encoded(rows, *ends, np.empty(0)), np.nansum(log_jacobian, axis=1))
 
     @cached_property
-    def parts(self) -> dict[str, Encoded]:
-        """The rows under "train", "valid" and "test". Those that are held out have fixed noise in their cells."""
-        return {part: self._encode(part) for part in ("train", "valid", "test")}
+    def exact_parts(self) -> dict[str, Part]:
+        """The rows under "train", "valid" and "test", for a model that gives each cell its probability."""
+        return {part: self.encode(getattr(self.splits, part), closed=False) for part in PART_TITLES}
 
-    @property
-    def fitted_rows(self) -> NDArray[np.float32]:
-        """The rows on which the final model is trained, with no noise in their cells."""
-        if not self.splits.all_rows:
-            return self.parts["train"].rows
-        return self.columns.encode(pd.concat(self.splits.fitted))[0].astype(np.float32)
+    @cached_property
+    def parts(self) -> dict[str, Part]:
+        """The same for any other model. A row that is held out has fixed noise in place of its cells."""
+        parts = dict(self.exact_parts)
+        for name, (cells, _) in self.exact_parts.items():
+            if cells.low is not cells.values:
+                closed = self.encode(getattr(self.splits, name), closed=True)
+                parts[name] = closed if name == "train" else self._with_noise(closed, name)
+        return parts
+
+    def _with_noise(self, part: Part, name: str) -> Part:
+        """The noise depends only on the split, the part and the columns' names, so that models compare."""
+        rows = part.rows.copy()
+        for position, column in enumerate(self.columns.names):
+            stream = zlib.crc32(f"{name}/{column}".encode())
+            shares = np.random.default_rng((self.split_seed, stream)).random(len(rows))
+            low = part.cells.low[:, position]
+            with np.errstate(invalid="ignore"):
+                rows[:, position] = low + shares * (part.cells.high[:, position] - low)
+        return Part(Encoded(rows, rows, rows, np.empty(0)), part.log_jacobian)
 
     @cached_property
     def graph_id(self) -> str:
@@ -83,8 +103,10 @@ class Dataset:
     def data_id(self) -> str:
         """A hash of the rows as the model sees them."""
         digest = hashlib.sha256(json.dumps(self.columns.to_dict()).encode())
-        for part in self.parts.values():
+        for part in self.exact_parts.values():
             digest.update(part.rows.tobytes() + b"|")
+            if part.cells.low is not part.rows:
+                digest.update(part.cells.low.tobytes() + part.cells.high.tobytes())
         return digest.hexdigest()[:12]
 
     @cached_property
@@ -96,29 +118,19 @@ class Dataset:
     @cached_property
     def test_id(self) -> str | None:
         """A hash of the test rows, and of which columns have a mass, as that does not compare with a density."""
-        with_mass = [column.name for column in self.columns.columns if not column.continuous]
+        with_mass = [(column.name, column.masses) for column in self.columns.columns if column.masses is not None]
         return short_hash(json.dumps([self.splits.test_id, with_mass]).encode()) if len(self.splits.test) else None
 
-    @cached_property
+    @property
     def log_z_units(self) -> float:
-        """What z-scoring adds to a row's log-density. A category's mass has no units."""
-        has_units = [not column.levels for column in self.columns.columns]
-        return float(np.log(self.splits.reference_sd)[has_units].sum())
+        """What z-scoring adds to a test row's log-density."""
+        return self.columns.log_z_units(self.splits.test, self.splits.reference_sd)
 
     @cached_property
     def oracle(self) -> Floats | None:
-        """The true model's negative log-density of each test row's scored columns, where it is known."""
-        if not (self.spec.complete and self.columns.continuous):
-            return None
-        nodes = self.spec.dag.nodes
-        names = self.columns.names
-        rows = self.splits.test[list(names)]
-        if names == nodes:
-            with np.errstate(all="ignore"):
-                nll = -log_density(self.spec, {name: rows[name].to_numpy() for name in names})
-            return nll if np.isfinite(nll).all() else None
-        system = linear_system(self.spec)
-        return -system.marginal_log_density(rows.to_numpy(), list(map(nodes.index, names))) if system else None
+        """The true model's negative log-probability of each test row's scored columns, where it is known."""
+        log_probs = true_log_probs(self.spec, self.columns, self.splits.test)
+        return None if log_probs is None else -log_probs
 
 
 def prepare(
@@ -163,7 +175,6 @@ def prepare(
             f"the model {entry.name} fits every node, latent ones too, and the table has no column for "
             f"{listed(error.names)}. To fit without them, use {spell('model', 'siren-vae')}."
         ) from None
-    columns = Columns.fit(
-        splits, names, types, raw=settings.raw, infer_positive=entry.infers_positive, exact_levels=entry.mixed
-    )
-    return Dataset(spec, splits, columns, settings.split_seed, check_outliers(splits, columns))
+    columns = Columns.fit(splits, names, types, Abilities(entry.infers_positive, entry.mixed), settings.raw)
+    simulated = data is None and spec.data is None
+    return Dataset(spec, splits, columns, settings.split_seed, check_outliers(splits, columns), simulated)

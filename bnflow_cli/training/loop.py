@@ -4,7 +4,7 @@ import itertools
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from bnflow_cli.errors import RunFailed
 from bnflow_cli.models.randomness import draw_from, new_generator
 from bnflow_cli.options import spell
 from bnflow_cli.progress import progress
+from bnflow_cli.training.average import Average
 from bnflow_cli.training.schedules import Schedule
 from bnflow_cli.training.update import Captured, Trainable, Update, for_device
 
@@ -45,6 +46,11 @@ class History:
     seconds: float = 0.0
     best_epoch: int = 0  # counted from 0
 
+    def record(self, seconds: float, rate: float, train_loss: float, valid_loss: float) -> None:
+        """Add an epoch that took so long."""
+        self.seconds += seconds
+        self.epochs.append(Epoch(len(self.epochs) + 1, self.seconds, rate, train_loss, valid_loss))
+
 
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
@@ -73,6 +79,7 @@ class Trainer:
     generator: Generator | None = None
     history: History = field(default_factory=History)
     label: str = "training"
+    averaged: bool = False  # whether validation judges, and keeps, a moving average of the weights
 
     def run(self, train: Batch, valid: Batch | None) -> None:
         """Train, and leave the weights that were best on `valid` or, without it, the last ones."""
@@ -100,6 +107,7 @@ class Trainer:
         model = self.model
         update = Update(model, self.weight_decay, model.decay(len(train)), self.generator)
         warmup = model.begin_warmup(math.ceil(len(train) / self.batch_size), self.schedule.epochs)
+        average = Average(update.adam.parameters) if self.averaged and valid is not None else None
         best_loss = math.inf
         best_state = None
         self.history.best_epoch = warmup - 1
@@ -109,15 +117,19 @@ class Trainer:
                     model.end_warmup()
                 if epoch in (0, warmup):  # a captured update would go on with the warm-up's loss
                     make_update = for_device(update)
-                valid_loss = self._run_epoch(epoch, update, make_update, train, valid)
+                started = time.perf_counter()
+                rate, train_loss = self._run_epoch(epoch, update, make_update, train)
+                with nullcontext() if average is None else average.after_epoch(self.history.updates):
+                    valid_loss = math.nan if valid is None else mean_loss(model, valid)
+                    if epoch >= warmup and valid_loss < best_loss:
+                        best_loss = valid_loss
+                        best_state = {name: value.clone() for name, value in model.state_dict().items()}
+                        self.history.best_epoch = epoch
+                self.history.record(time.perf_counter() - started, rate, train_loss, valid_loss)
                 advance(note="" if valid is None else f"validation loss {valid_loss:.3f}")
                 if epoch < warmup or valid is None:
                     continue
-                if valid_loss < best_loss:
-                    best_loss = valid_loss
-                    best_state = {name: value.clone() for name, value in model.state_dict().items()}
-                    self.history.best_epoch = epoch
-                if not self.schedule.goes_on(epoch - self.history.best_epoch, self.history.epochs[-1].train_loss):
+                if not self.schedule.goes_on(epoch - self.history.best_epoch, train_loss):
                     break
         if best_state is not None:
             model.load_state_dict(best_state)
@@ -125,11 +137,10 @@ class Trainer:
             raise _Diverged("the validation loss was never finite")
 
     def _run_epoch(
-        self, epoch: int, update: Update, make_update: Update | Captured, train: Batch, valid: Batch | None
-    ) -> float:
-        """Make one pass over the training rows, record it, and return the validation loss."""
+        self, epoch: int, update: Update, make_update: Update | Captured, train: Batch
+    ) -> tuple[float, float]:
+        """Make one pass over the training rows, and return its first rate and its mean loss."""
         history = self.history
-        started = time.perf_counter()
         taken_before = int(update.adam.taken)
         rows = self.model.epoch_batch(train, self.generator)
         shuffled = rows[torch.randperm(len(rows), generator=self.generator, device=rows.values.device)]
@@ -142,15 +153,12 @@ class Trainer:
         train_loss = update.adam.loss_sum.item() / max(1, taken)
         update.adam.loss_sum.zero_()
         self.model.eval()
-        valid_loss = math.nan if valid is None else mean_loss(self.model, valid)
         history.mean_rates.append(rates.mean())
         history.updates += len(batches)
         history.skipped += len(batches) - taken
-        history.seconds += time.perf_counter() - started
-        history.epochs.append(Epoch(len(history.epochs) + 1, history.seconds, rates[0], train_loss, valid_loss))
         if history.skipped > max(10, history.updates / 2):
             raise _Diverged(f"{history.skipped} of {history.updates} updates were not finite")
-        return valid_loss
+        return rates[0], train_loss
 
 
 class _Diverged(Exception):

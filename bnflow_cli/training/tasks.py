@@ -23,14 +23,15 @@ UNBOUNDED_FAMILIES = ("normal", "laplace", "student_t")
 
 
 def _stated_types(spec: Spec) -> dict[str, str]:
-    return spec.types
+    """A discrete distribution states its node's type, unless the spec gives another."""
+    return {node: true.kind for node, true in spec.distributions.items() if true.kind} | spec.types
 
 
 def _inference_types(spec: Spec) -> dict[str, str]:
     """Every node is real. Refuse a spec whose true density a flow cannot be trained against."""
     task = spell("task", "inference")
     spec.require_complete(f"serve {task}, which trains against its true density")
-    for node, kind in spec.types.items():
+    for node, kind in _stated_types(spec).items():
         if kind != "real":
             raise InputError(f"{task} takes every node as real, but {node!r} is {kind}.")
     for node, whole in spec.distributions.items():

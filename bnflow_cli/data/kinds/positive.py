@@ -1,61 +1,37 @@
 """A positive, skewed number, such as an income or a concentration."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-from numpy.typing import NDArray
-
-from bnflow_cli.data.kinds.base import Column, Floats
+from bnflow_cli.data.bends import Bend
+from bnflow_cli.data.kinds.base import Abilities, Floats, Mask
+from bnflow_cli.data.kinds.number import Number
+from bnflow_cli.data.traits import Traits, is_skewed_from
 
 
 @dataclass(frozen=True)
-class Positive(Column):
-    """The model sees its log, which goes on as a straight line past the training maximum, `knee`."""
+class Positive(Number):
+    """Where it is stated, every model sees its log."""
 
     kind = "positive"
-    precedence = 40
-
-    knee: float = 0.0
+    precedence = 50
 
     @classmethod
-    def suits(cls, values: Floats) -> bool:
-        """The values must be skewed to the right by more than chance gives so many rows, and less so after a log."""
-        if values.min() <= 0:
-            return False
-        skewness = _skewness(values / values.max())
-        by_chance = 2 * math.sqrt(6 / len(values))
-        return skewness > max(1.0, by_chance) and abs(_skewness(np.log(values))) < skewness
+    def suits(cls, traits: Traits) -> bool:
+        """It suits positive values that a log makes less skewed."""
+        return is_skewed_from(traits.values, 0.0)
 
-    def with_range(self, training: Floats) -> Self:
-        """The knee is the training maximum."""
-        return replace(super().with_range(training), knee=float(training.max()))
+    def with_support(self, traits: Traits, abilities: Abilities) -> Self:
+        """The least value is then the first positive one of any grid."""
+        if not self.stated:
+            return super().with_support(traits, abilities)
+        if traits.values.min() <= 0:
+            return self  # which `support` then refuses
+        column = Number.with_support(replace(self, bend=Bend("log")), traits, abilities)
+        if column.floor:
+            return column
+        return replace(column, floor=column.origin % column.step or column.step if column.step else None)
 
-    def warp(self, x: Floats) -> Floats:
-        """Take the log."""
-        return np.log(np.minimum(x, self.knee)) + np.maximum(x - self.knee, 0) / self.knee
-
-    def unwarp(self, warped: Floats) -> Floats:
-        """Undo the log."""
-        bend = np.log(self.knee)
-        x = np.exp(np.minimum(warped, bend)) + np.maximum(warped - bend, 0) * self.knee
-        return np.maximum(x, np.finfo(float).tiny)
-
-    def log_slope(self, x: Floats) -> Floats:
-        """Return the log of 1 / x, up to the knee."""
-        return -np.log(np.minimum(x, self.knee))
-
-    def support(self, x: Floats) -> tuple[NDArray[np.bool_], str]:
-        """Only positive values lie in it."""
-        return x > 0, "is not positive"
-
-    def cell_ends(self, value: float) -> tuple[float, float]:
-        """Every value lies above one that is not positive."""
-        return super().cell_ends(value) if value > 0 else (-math.inf, -math.inf)
-
-
-def _skewness(values: Floats) -> float:
-    centred = values - values.mean()
-    squares = centred * centred
-    return float((squares * centred).mean() / squares.mean() ** 1.5) if squares.any() else 0.0
+    def support(self, x: Floats) -> tuple[Mask | bool, str]:
+        """Only positive values have a log."""
+        return (x > 0, "is not positive") if self.stated or self.bend else (True, "")

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
+from bnflow_cli.data.censoring import CENSORED, SIDES
 from bnflow_cli.options import spell
 from bnflow_cli.text import unguarded
 
@@ -20,6 +22,13 @@ _COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _GROUPED_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _AMBIGUOUS = re.compile(r"[-+]?\d[\d\s']*[,.\s'][\d,.\s']*\d")
 _DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})\b.*")
+
+
+class Numbers(NamedTuple):
+    """A column's numbers and, if any cell is censored, each one's side."""
+
+    values: np.ndarray
+    sides: np.ndarray | None
 
 
 @dataclass
@@ -66,40 +75,57 @@ class Notation:
         return [number for number in map(parse_number, self.na) if number is not None]
 
     def levels(self, column: pd.Series) -> ExtensionArray:
-        """Return the cells as text, with NaN where they are missing."""
-        missing = {*MISSING_TEXTS, *self.na}
+        """Return the cells as text, with NaN where they are empty or declared missing. `NA` may be a level."""
+        missing = {"", *self.na}
         codes, distinct = pd.factorize(column)
         words = [f"{cell:.15g}" if isinstance(cell, float) else unguarded(str(cell)).strip() for cell in distinct]
         levels = [None if word in missing else word for word in words]
         return pd.array([*levels, None], dtype="str")[codes]  # a missing cell has the code -1
 
-    def numbers(self, column: pd.Series, mixed: bool = False) -> np.ndarray:
-        """Return the cells as floats, or raise BadCell. `mixed` says that a column of text may hold numbers too."""
+    def _parse(self, cell: object) -> tuple[float | None, int]:
+        """Return the cell's number or limit, and its side."""
+        text = str(cell).strip()
+        if text in self.na:
+            return np.nan, 0
+        censored = CENSORED.fullmatch(text)
+        if censored is None:
+            return parse_number(cell, self.decimal), 0
+        limit = parse_number(censored[2], self.decimal)
+        return limit if limit is not None and np.isfinite(limit) else None, SIDES[censored[1]]
+
+    def numbers(self, column: pd.Series, may_be_text: bool = False) -> Numbers:
+        """Return the cells as floats, or raise BadCell.
+
+        If it `may_be_text`, a column of limits alone, such as `<50` and `>=50`, counts as text.
+        """
+        sides = None
         if column.dtype.kind in "biuf":
             numbers = column.to_numpy(dtype=float, na_value=np.nan)
         else:
             codes, distinct = pd.factorize(column)
-            parsed = [np.nan if str(cell).strip() in self.na else parse_number(cell, self.decimal) for cell in distinct]
-            numbers = np.array([*parsed, np.nan], dtype=float)[codes]
-            if None in parsed:
-                first = parsed.index(None)
-                row = int((codes == first).argmax())
-                is_text = mixed or bool(np.isnan(numbers).all())
-                raise self._not_a_number(row, str(distinct[first]).strip(), is_text, mixed)
+            parsed = [self._parse(cell) for cell in distinct]
+            numbers, sides = np.array([*parsed, (np.nan, 0)], dtype=float)[codes].T
+            is_text = bool(np.isnan(numbers[sides == 0]).all())
+            words = [
+                k for k, (number, side) in enumerate(parsed) if number is None or (side and is_text and may_be_text)
+            ]
+            if words:
+                row = int((codes == words[0]).argmax())
+                raise self._not_a_number(row, str(distinct[words[0]]).strip(), is_text)
         if self._na_numbers:
             numbers = np.where(np.isin(numbers, self._na_numbers), np.nan, numbers)
         infinite = np.isinf(numbers)
         if infinite.any():
             raise BadCell(int(infinite.argmax()), "the value is infinite.")
-        return numbers
+        return Numbers(numbers, sides if sides is not None and sides.any() else None)
 
-    def _not_a_number(self, row: int, text: str, is_text: bool, mixed: bool) -> BadCell:
+    def _not_a_number(self, row: int, text: str, is_text: bool) -> BadCell:
         if _DATE.fullmatch(text):
-            return BadCell(row, f"{text!r:.60} is a date. Give it as a number, such as days since the first.", mixed)
+            return BadCell(row, f"{text!r:.60} is a date. Give it as a number, such as days since the first.")
         if _AMBIGUOUS.fullmatch(text):
             mark = "comma, as elsewhere in the table" if self.decimal == "," else "point"
             advice = f"Write numbers with no thousands separator, and with a decimal {mark}."
-            return BadCell(row, f"{text!r} is ambiguous. {advice}", mixed)
+            return BadCell(row, f"{text!r} is ambiguous. {advice}")
         if is_text:
             advice = f"Train with {spell('model', 'grf-markov')}, which takes text, or code the levels as numbers."
             return BadCell(row, f"{text!r:.60} is text. {advice}", is_text)

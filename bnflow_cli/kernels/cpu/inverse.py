@@ -7,7 +7,7 @@ import numpy as np
 from bnflow_cli.kernels.cpu.lanes import LANES, absolute, helper, is_nan, kernel, load, spread, store, total, where
 from bnflow_cli.kernels.cpu.stack import activate, block, owner_gain, unit_input, unit_output
 from bnflow_cli.kernels.cpu.tiles import load_rows, store_rows
-from bnflow_cli.kernels.layout import ACTIVATIONS, BlockTables
+from bnflow_cli.kernels.layout import ACTIVATIONS, BlockTables, PathTables
 from bnflow_cli.kernels.tolerances import MAX_STEPS, RESIDUAL_TOLERANCE, STEP_TOLERANCE
 
 RELU = ACTIVATIONS.index("relu")
@@ -148,10 +148,11 @@ def solve(t: BlockTables, weights: Any, work: Any, y: Any, context: Any, x: Any)
 
 
 @kernel
-def complete(t: BlockTables, weights: Any, work: Any, y: Any, known: Any, x: Any, order: Any) -> None:
+def complete(t: BlockTables, weights: Any, work: Any, y: Any, known: Any, x: Any, order: Any, path: PathTables) -> None:
     """Write `known` to `x`, with its NaN cells filled from the noise y, node by node in `order`.
 
-    The stack's context must be its own input, so that a node can go back through all the blocks at once.
+    The stack's context must be the values before the linear `path`, so that a node can go back through all the
+    blocks at once.
     """
     for first in range(0, len(y), LANES):
         load_rows(work, 0, y, first)
@@ -163,5 +164,9 @@ def complete(t: BlockTables, weights: Any, work: Any, y: Any, known: Any, x: Any
                 for b in range(len(weights) - 1, -1, -1):
                     w = weights[b]
                     value = solve_node(t, w, work, i, unscaled(t, w, i, value) - w[t.output_bias + i])
+                value += path.offset[i]
+                for edge in range(path.starts[i], path.starts[i + 1]):
+                    value += path.weights[edge] * load(work, t.size + path.source[edge])
+                value /= path.gain[i]
                 store(work, t.size + i, where(is_nan(given), value, given))
         store_rows(work, t.size, x, first)

@@ -13,7 +13,7 @@ from torch import Tensor
 from bnflow_cli.kernels.cpu import bounds, inverse, stack
 from bnflow_cli.kernels.cpu.adam import Adam as Adam
 from bnflow_cli.kernels.cpu.lanes import LANES
-from bnflow_cli.kernels.layout import Indices, Layout
+from bnflow_cli.kernels.layout import Indices, Layout, PathTables
 
 # Threads take rows in chunks of a fixed size, so that no sum depends on how many threads there are.
 CHUNK = 16 * LANES
@@ -143,6 +143,6 @@ def solve(layout: Layout, weights: Float32s, y: Tensor, context: Tensor) -> Tens
     return _invert(inverse.solve, layout, weights, y, context)
 
 
-def complete(layout: Layout, weights: Float32s, y: Tensor, known: Tensor, order: Indices) -> Tensor:
+def complete(layout: Layout, weights: Float32s, y: Tensor, known: Tensor, order: Indices, path: PathTables) -> Tensor:
     """Fill the NaN cells of `known` from the noise y."""
-    return _invert(inverse.complete, layout, weights, y, known, order)
+    return _invert(inverse.complete, layout, weights, y, known, order, path)

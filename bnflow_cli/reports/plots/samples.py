@@ -16,6 +16,7 @@ from bnflow_cli.graph.spec import load_spec
 from bnflow_cli.reports.plots.parts import RED, Drawn, new_figure, runs_with, shortened
 from bnflow_cli.reports.ranking import stored_array
 from bnflow_cli.reports.sections import Section
+from bnflow_cli.store.migrations import stored_columns
 from bnflow_cli.store.runs import Run
 
 MOST_MODELS = 4
@@ -79,7 +80,7 @@ def _leading_samples(section: Section) -> list[tuple[str, Run, pd.DataFrame]]:
         array = stored_array(run, "samples")
         if array is not None and np.isfinite(array).all(1).any():
             with run.reading("run.json"), np.errstate(all="ignore"):
-                found.append((label, run, Columns.from_dict(run.record).decode(array[np.isfinite(array).all(1)])))
+                found.append((label, run, stored_columns(run).decode(array[np.isfinite(array).all(1)])))
     return found
 
 
@@ -111,7 +112,7 @@ def plot_samples(section: Section) -> Drawn:
         return
     labels, (run, *_), sampled = zip(*leaders, strict=True)
     with run.reading("test_rows.safetensors") as path, np.errstate(all="ignore"):
-        columns = Columns.from_dict(run.record)
+        columns = stored_columns(run)
         rows = columns.decode(safetensors.numpy.load_file(path)["rows"])
     pairs = _pairs(run, columns.names)
     figure = new_figure(2.1 * len(pairs), 1.9 * (len(labels) + 1))

@@ -26,6 +26,8 @@ class Objective(Trainable):
     """
 
     decay_times_rows = 0.0
+    # Whether it gives a cell its exact probability. If not, it needs finite cells, and sees noise across each.
+    takes_cells = False
 
     @abstractmethod
     def terms(self, batch: Batch, generator: Generator | None) -> Terms:
@@ -54,6 +56,9 @@ class Objective(Trainable):
     def row_losses(self, batch: Batch, generator: Generator | None = None) -> Tensor:
         """Return each row's loss."""
         return self.loss(self.terms(batch, generator), batch.weights)
+
+    def start_from(self, batch: Batch) -> None:
+        """Move to a good start for training on these rows."""
 
     @property
     def warming_up(self) -> bool:
