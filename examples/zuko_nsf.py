@@ -1,4 +1,4 @@
-"""zuko's neural spline flow on the graph, with grf-plus's preprocessing: the peer in docs/results.md.
+"""zuko's neural spline flow on the graph, with bnflow's preprocessing: the peer in docs/results.md.
 
 bnflow train --plugin examples/zuko_nsf.py --graph ecoli --model zuko-nsf
 """
@@ -49,6 +49,5 @@ register(
             "hidden_layers": Option(2, "hidden layers"),
             "bins": Option(8, "the spline's bins"),
         },
-        infers_positive=True,
     )
 )

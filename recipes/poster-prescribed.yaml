@@ -19,6 +19,7 @@ width: 150
 activation: relu
 hidden-layers: 1
 decay: 0
+tails: learned
 embedding: 8
 integrand-width: 16
 integrand-layers: 2

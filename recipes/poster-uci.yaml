@@ -8,6 +8,7 @@ blocks: 1
 hidden-layers: 3
 activation: relu
 decay: 0
+tails: learned
 type: {"*": real}
 raw: false
 split-seed: 0

@@ -3,6 +3,7 @@
 # results/figures.sh runs its parts, with the seeds that docs/results.md states.
 about: Table 1's flows and Table 4's VAEs on z-scored columns, at bnflow's own sizes and on the cosine schedule
 schedule: cosine
+type: {"*": real}
 raw: false
 parts:
   circuit:

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # results/figures.sh SECTION > results/SECTION.csv
 # It makes those figures of docs/results.md that do not follow a paper's protocol. reproduce.py makes the others.
-# The sections protein, flows and peer read a fixed split of protein from $PROTEIN/train.csv and $PROTEIN/test.csv.
+# The sections protein and protein-cells read a fixed split of protein from $PROTEIN/train.csv and $PROTEIN/test.csv.
 set -euo pipefail
 here=$(dirname "$0")
 protein=(protein --data "${PROTEIN:-.}/train.csv" --test "${PROTEIN:-.}/test.csv")
@@ -32,13 +32,17 @@ modes() {
         for budget in small large; do train $model arithmetic-circuit --task inference --budget $budget; done
     done
 }
-protein() { for budget in small large; do train grf "${protein[@]}" --budget $budget; done; }
+protein() { for budget in small large; do train grf "${protein[@]}" --budget $budget --type '*=real'; done; }
+protein-cells() {
+    for model in grf grf-plus grf-markov; do
+        for budget in small large; do train $model "${protein[@]}" --budget $budget; done
+    done
+    train zuko-nsf "${protein[@]}" --plugin "$here/../examples/zuko_nsf.py"
+}
 flows() {
     for model in grf-plus grf-markov; do
-        for graph in arithmetic-circuit tree ecoli; do train $model $graph; done
-        train $model "${protein[@]}"
+        for graph in arithmetic-circuit tree ecoli "$here/mixed.yaml"; do train $model "$graph"; done
     done
-    train grf-plus "${protein[@]}" --budget large
 }
 rivals() { for model in gaussian rf; do for graph in tree ecoli; do seeds=0 train $model $graph; done; done; }
 peer() {
@@ -47,7 +51,6 @@ peer() {
         train zuko-nsf $graph --plugin "$here/../examples/zuko_nsf.py"
         for model in grf-plus grf-markov; do train $model $graph --epochs 50; done
     done
-    train zuko-nsf "${protein[@]}" --plugin "$here/../examples/zuko_nsf.py"
 }
 vaes() {
     for graph in ecoli arithmetic-circuit-2 "$here/river.yaml"; do train siren-vae "$graph"; done
@@ -63,6 +66,6 @@ sparse() {
 case ${1:-} in
 cosine-flows | cosine-inversion) "$1" | bnflow report --within budget ;;
 modes) modes | bnflow report --by model,budget,seed --columns model,budget,seed,status,neg_elbo ;;
-cosine-vaes | draws | protein | flows | rivals | peer | vaes | sparse) "$1" | bnflow report ;;
+cosine-vaes | draws | protein | protein-cells | flows | rivals | peer | vaes | sparse) "$1" | bnflow report ;;
 *) echo "Name a section: one of the functions in $0." >&2 && exit 2 ;;
 esac

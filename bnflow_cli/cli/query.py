@@ -36,7 +36,8 @@ def command(
     n: int | None = option(
         "Sampling",
         "--n,-n N",
-        "How many draws to make. Default: 20,000; for --impute, 1,000 a row, or 20 with --draws.",
+        "How many draws to make. Default: 20,000; for --impute, 1,000 a row, or 20 with --draws; "
+        "for --counterfactual, 200 a row.",
     ),
     seed: int = shared.DRAW_SEED,
     device: str = shared.DEVICE,

@@ -64,8 +64,8 @@ SPLIT_SEED = option(
 TYPES = option(
     "Data",
     "--type NAME=KIND",
-    "Treat a column as this kind, such as real, positive, integer, categorical or spiked; otherwise its values decide. "
-    "'*=real' applies to every column.",
+    "Treat a column as this kind; otherwise its values decide. The kinds are real, positive, integer, count, "
+    "rounded:STEP, spiked, bounded:LOW:HIGH, ordinal and categorical. '*=real' applies to every column.",
 )
 RENAME = option("Data", "--rename OLD=NEW", "Read the column OLD as the node NEW.")
 NA = option("Data", "--na CODE", "Read this code, such as -999, as a missing value.")

@@ -16,6 +16,7 @@ FEWEST_VALUES_FOR_A_STEP = 11  # fewer may share a divisor by chance
 TIED_SHARE = 0.1  # with fewer repeats than this, rounding is too fine to matter
 MOST_STEPS_PER_SD = 100_000
 OFF_GRID = 0.02  # of a step, which allows for values that were once float32
+MOST_OFF_GRID = 0.05  # of the rows
 NEAR_ZERO_SDS = 2.0
 NEAR_CEILING_SDS = 0.25
 FEWEST_AT_A_CLIFF = 8
@@ -103,17 +104,29 @@ class Traits:
         return spread(sampled(self.values)) or spread(self.values)
 
     @cached_property
+    def mode(self) -> float:
+        """The commonest value."""
+        return float(self.tally.values[self.tally.counts.argmax()])
+
+    @cached_property
     def step(self) -> float:
         """The spacing of the grid on which the values lie, or 0 if there is none that matters."""
         if not (self.whole or self.tied):
             return 0.0
-        distinct = self.tally.values
+        distinct, counts = self.tally
         if self.whole:
             enough = len(distinct) >= FEWEST_VALUES_FOR_A_STEP
             return float(np.gcd.reduce(np.diff(distinct).astype(np.int64))) if enough else 1.0
         if len(distinct) < FEWEST_VALUES_FOR_A_STEP or len(distinct) > (1 - TIED_SHARE) * len(self.values):
             return 0.0
         step = _common_step(distinct)
+        common = counts >= max(FEWEST_IN_A_HEAP, HEAP_SHARE * len(self.values))
+        if not step and common.sum() >= FEWEST_VALUES_FOR_A_STEP:
+            # A few values, such as means of two readings, may lie between the points of the grid.
+            step = _common_step(distinct[common])
+            places = (distinct - self.mode) / (step or np.inf)
+            if counts[np.abs(places - np.rint(places)) > OFF_GRID].sum() > MOST_OFF_GRID * len(self.values):
+                return 0.0
         return step if step * MOST_STEPS_PER_SD > self.sd else 0.0
 
     def floor(self, step: float) -> float | None:

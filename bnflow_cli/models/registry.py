@@ -24,7 +24,8 @@ DEPTH = {"hidden_layers": Option(1, "hidden layers in each block or conditioner"
 DECAY = {"decay": Option(1000.0, "decoupled decay of the hidden units' outgoing weights, times the rows", float, 0)}
 RESIDUAL = SIZE | LIPMISH | LIPSCHITZ | DEPTH
 CONDITIONER_ACTIVATION = {"activation": Option("elu", "the conditioner's activation", choices=("elu", "relu", "tanh"))}
-GNF = SIZE | DEPTH | DECAY | CONDITIONER_ACTIVATION
+TAILS = {"tails": Option("straight", "how the map goes on past the data", choices=("straight", "learned"))}
+GNF = SIZE | DEPTH | DECAY | CONDITIONER_ACTIVATION | TAILS
 BINS = {"bins": Option(8, "the spline's bins", low=2, high=100)}
 INTEGRAND = {
     "embedding": Option(8, "the numbers that the conditioner gives the integrand", high=1_000),
@@ -72,11 +73,14 @@ _BUILT_IN = [
           f"{FOLDER}.grf_markov:build", "parents", options=SIZE | LIPMISH | DECAY, updates=30_000,
           fused=_always, mixed=True, stray_tails=True, averaged=True),
     Model("gnf-a", "graphical normalizing flow, affine",
-          f"{FOLDER}.gnf:build_affine", "ancestors", BOTH_TASKS, GNF, updates=15_000, ramp=1_000, fused=_if_shallow),
+          f"{FOLDER}.gnf:build_affine", "ancestors", BOTH_TASKS, GNF, updates=15_000, ramp=1_000,
+          fused=_if_shallow, stray_tails=True),
     Model("gnf-m", "graphical normalizing flow, monotonic",
-          f"{FOLDER}.gnf:build_monotonic", "ancestors", BOTH_TASKS, GNF | INTEGRAND, fused=_if_shallow),
+          f"{FOLDER}.gnf:build_monotonic", "ancestors", BOTH_TASKS, GNF | INTEGRAND,
+          fused=_if_shallow, stray_tails=True),
     Model("gnf-s", "graphical normalizing flow, spline",
-          f"{FOLDER}.gnf:build_spline", "ancestors", BOTH_TASKS, GNF | BINS, updates=30_000, fused=_if_shallow),
+          f"{FOLDER}.gnf:build_spline", "ancestors", BOTH_TASKS, GNF | BINS, updates=30_000,
+          fused=_if_shallow, stray_tails=True),
     Model("sccnf", "structured conditional continuous flow",
           f"{FOLDER}.sccnf:build", "ancestors", BOTH_TASKS, BUDGET | WIDTH | ODE, updates=2_000, fused=_always),
     Model("rf", "residual flow with no graph",

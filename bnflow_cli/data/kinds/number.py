@@ -63,7 +63,7 @@ class Number(Column):
         step = self.step or traits.step
         if not step:
             return self
-        place = traits.values.min() / step
+        place = traits.mode / step
         return replace(self, step=step, origin=0.0 if abs(place - round(place)) < OFF_GRID else float(place * step))
 
     def _with_bounds(self, traits: Traits) -> Self:
@@ -74,9 +74,11 @@ class Number(Column):
             self.ceiling is not None or bool(np.count_nonzero(traits.values == ceiling) > 1),
         )
         if self.step and floor is not None:
-            floor = float(self._on_grid(np.ceil(self._places(np.array(floor)) - OFF_GRID)))
+            inside = self._on_grid(np.ceil(self._places(np.array(floor)) - OFF_GRID))
+            floor = float(min(inside, self._nearest(traits.values.min())))
         if self.step and ceiling is not None:
-            ceiling = float(self._on_grid(np.floor(self._places(np.array(ceiling)) + OFF_GRID)))
+            inside = self._on_grid(np.floor(self._places(np.array(ceiling)) + OFF_GRID))
+            ceiling = float(max(inside, self._nearest(traits.values.max())))
         return replace(self, floor=floor, ceiling=ceiling, firm=firm)
 
     def _with_bend(self, traits: Traits, others: Floats) -> Self:

@@ -171,7 +171,7 @@ def build(settings: Settings, spec: Spec, structure: Dag, columns: Columns) -> t
         codes=frozenset(node for node, column in enumerate(columns.columns) if not column.ordered),
     )
     flow, options = settings.entry.build(wiring, settings.options)
-    tails = Tails(columns) if settings.entry.stray_tails else None
+    tails = Tails(columns) if settings.entry.stray_tails and options.get("tails") != "learned" else None
     if isinstance(flow, Factorised):
         return FactorisedDensity(flow, columns, tails), options
     return Density(cast(Flow, flow), tails), options
