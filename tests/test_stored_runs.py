@@ -35,16 +35,21 @@ def test_stored_runs_give_their_figures(version, tmp_path):
 def write_archive(folder):
     rows = bnflow_cli.simulate(SPEC, 1000).round(3)
     mixed = rows.assign(c=np.where(rows["c"] > 3, "high", "low"), d=rows["d"].round(), b=np.exp(rows["b"] / 5).round(4))
-    tables, expected = {"rows.csv": rows, "mixed.csv": mixed}, []
+    cells = rows.assign(a=rows["a"].clip(1).round(1), b=np.where(rows["b"] > 9, 7, rows["b"]), c=rows["c"] // 4)
+    cells["d"] = rows["d"].rank(pct=True) - 1e-4 * np.random.default_rng(0).random(len(rows))
+    tables, expected = {"rows.csv": rows, "mixed.csv": mixed, "cells.csv": cells}, []
     cases = [(entry, task, "rows.csv", {}) for entry in MODELS.values() for task in entry.tasks]
     cases += [
         (MODELS["grf-markov"], "density", "mixed.csv", {}),
+        *[(MODELS[model], "density", "cells.csv", {}) for model in ("grf-markov", "gaussian", "grf-plus")],
         (MODELS["grf"], "density", "rows.csv", {"hidden_layers": 2}),
     ]
     for entry, task, name, options in cases:
-        tables[name][:20].to_csv(folder / name, index=False)
+        rows = tables[name]
+        rows[:20].to_csv(folder / name, index=False)
         settings = {"task": task, "options": small(entry, **options)} | ({"epochs": 20} if entry.updates else {})
-        run = bnflow_cli.train(SPEC, entry.name, data=tables[name][20:], test=folder / name, results=folder, **settings)
+        graph = [("a", "d"), ("b", "d"), ("c", "d")] if name == "cells.csv" else SPEC  # its roots are dependent
+        run = bnflow_cli.train(graph, entry.name, data=rows[20:], test=folder / name, results=folder, **settings)
         bnflow_cli.invert(run, rows=3)
         labels = {"run": Path(run.loc[0, "run"]).name, "rows": name, "estimated": entry.latent or task == "inference"}
         expected.append(bnflow_cli.score(run, folder / name).assign(**labels))

@@ -18,6 +18,7 @@ from bnflow_cli.models.stack import graph_units
 from bnflow_cli.models.wiring import Wiring
 from bnflow_cli.training.dataset import prepare
 from bnflow_cli.training.loop import mean_loss
+from bnflow_cli.training.schedules import TrainingPlateau
 from bnflow_cli.training.objectives.inference import first_beta
 from bnflow_cli.training.settings import make_settings
 from bnflow_cli.training.tasks import build_objective
@@ -122,6 +123,15 @@ def test_plateau_cuts_the_rate_tenfold_down_to_a_millionth_and_keeps_the_best_we
     assert history["lr"].unique() == pytest.approx([1e-2, 1e-3, 1e-4, 1e-5])
     assert run.loc[0, "val_loss"] == pytest.approx(history["val_loss"].min(), abs=1e-5)
     assert history["val_loss"].iloc[-1] > history["val_loss"].min()
+
+
+def test_training_plateau_heeds_the_training_loss_alone():
+    schedule = TrainingPlateau(0.01, None, patience=2)
+    rates = []
+    for loss in (5, 4, 3, 2.9999, 2.9998, 2):
+        assert schedule.goes_on(100, loss)
+        rates.append(schedule.rate)
+    assert rates == pytest.approx([0.01] * 4 + [0.001] * 2)
 
 
 @pytest.mark.parametrize("model, ramp, share", [("grf", 4, 0.25), ("gnf-a", None, 0.001), ("gnf-a", 0, 1)])
@@ -274,6 +284,18 @@ def test_a_map_with_flat_tails_goes_on_as_a_line_and_its_samples_agree_with_its_
     assert masses.sum() == pytest.approx(1, abs=0.02)
     for event in ("a > 6", "a < -3", "a > 6 and b > 5"):
         assert rows.eval(event).mean() == pytest.approx(masses[grid.eval(event)].sum(), abs=0.015)
+
+
+@pytest.mark.parametrize("model", ["gnf-a", "gnf-s"])
+def test_a_far_parent_cannot_blow_up_a_deep_gnf_unless_its_tails_are_left_as_learned(model):
+    graph = {"nodes": {"a": {"dist": "normal(0, 1)"}, "b": {"dist": "normal(a, 1)"}}}
+    rows = pd.DataFrame({"a": [1.0, 20.0, 40.0], "b": 0.0})
+    terms = {}
+    for tails in ("straight", "learned"):
+        run = bnflow_cli.train(graph, model, epochs=5, blocks=2, options={"tails": tails})
+        terms[tails] = bnflow_cli.score(run, rows, by_node=True)["log_prob_b"]
+    assert terms["straight"][0] == terms["learned"][0]
+    assert terms["straight"][1] == terms["straight"][2] > terms["learned"][2]
 
 
 def test_a_deep_affine_flow_survives_its_first_updates():
