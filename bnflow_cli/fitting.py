@@ -186,8 +186,9 @@ def _fit_roots(network: Network, data: Dataset, history: History, generator: Gen
     record = {"model": entry.name, "options": options, "structure": links.parents}
     places = list(map(data.columns.names.index, links.nodes))
     density.roots = Roots(cast(FactorisedDensity, roots.objective.eval()), places, record)
+    kept = "joint distribution" if entry.updates else "linear dependence"
     logging.getLogger("bnflow").info(
-        f"The roots {listed(links.nodes)} depend on one another. Samples and queries keep their joint distribution."
+        f"The roots {listed(links.nodes)} depend on one another. Samples and queries keep their {kept}."
     )
 
 

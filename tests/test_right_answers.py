@@ -63,6 +63,54 @@ def test_a_share_can_be_set_to_its_bounds():
     assert means(network, "y", do={"x": [0, 0.5, 1]}) == pytest.approx([0, 1, 2], abs=0.12)
 
 
+def test_stated_levels_that_are_numbers_keep_their_values(saved):
+    dose = np.resize([0.0, 1, 10, 100], 2000)
+    rows = saved(pd.DataFrame({"x": dose, "y": dose / 10 + NOISE}))
+    network = fit(rows, "gaussian", types={"x": "ordinal:0:1:5:10:100"})
+    assert means(network, "y", do="x=0,1,10,100") == pytest.approx([0, 0.1, 1, 10], abs=0.1)
+    assert means(network, "x") == pytest.approx([27.75], abs=1)
+
+
+def test_a_small_sample_that_ends_near_a_hundred_has_no_ceiling():
+    weights = 98.5 + 12 * (NOISE[:60] - NOISE[:60].max())
+    network = fit(pd.DataFrame({"x": X[:60], "y": weights}), "gaussian")
+    heavy = pd.DataFrame({"x": [0.0], "y": [115.0]})
+    assert network.query(counterfactual=heavy, do="x=0")["y"].tolist() == pytest.approx([115], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("values", "stated", "beyond"),
+    [
+        (10 * stats.norm.cdf(NOISE), {}, 10.5),
+        (10 * stats.norm.cdf(NOISE), {"y": "bounded:0:"}, 10.5),
+        (np.rint(30 + 6 * NOISE), {}, -1),
+        (np.resize([5, 6, 7, 8, 9], 2000), {"y": "count"}, 10),
+    ],
+)
+def test_a_guessed_bound_forbids_no_value_and_clips_no_counterfactual(values, stated, beyond, caplog):
+    network = fit(pd.DataFrame({"x": X, "y": values}), types=stated, epochs=3)
+    rows = pd.DataFrame({"x": 0.0, "y": [values[0], beyond]})
+    assert np.isfinite(network.log_prob(rows)).all()
+    assert means(network, "y", do={"y": beyond}) == [beyond]
+    assert network.query(counterfactual=rows, do="x=0")["y"].isna().tolist() == [False, True]
+    assert "1 of 2 rows get no answer, as the model holds 'y' to" in caplog.text
+
+
+def test_gaussian_keeps_a_large_heap_on_a_fine_grid():
+    network = fit(LINEAR.assign(y=np.where(OTHER < -0.25, 0, (1 + 3 * NOISE).round(2))), "gaussian")
+    assert (network.sample(20_000)["y"] == 0).mean() == pytest.approx(0.4, abs=0.05)
+
+
+@pytest.mark.parametrize("model", ["gaussian", "grf-plus"])
+def test_censored_rows_make_no_suspect_and_are_kept_as_written(model, saved):
+    total = X + OTHER + NOISE
+    rows = saved(pd.DataFrame({"x": X, "z": OTHER, "y": np.where(total < 0, "<0", total.astype(str))}))
+    network = fit(rows, model, [("x", "y"), ("z", "y")])
+    summary = bn.score(network, rows, summary=True)
+    assert summary["suspect"].isna().all() and summary["ks"].max() < 0.05
+    assert (bn.score(network, rows, keep="y")["y"] == "<0").tolist() == (total < 0).tolist()
+
+
 def test_doses_of_very_different_sizes_are_told_apart():
     rank = np.random.default_rng(1).integers(0, 5, 2000)
     network = fit(pd.DataFrame({"x": 10.0**rank, "y": rank + NOISE / 2}))

@@ -18,8 +18,8 @@ from bnflow_cli.models.stack import graph_units
 from bnflow_cli.models.wiring import Wiring
 from bnflow_cli.training.dataset import prepare
 from bnflow_cli.training.loop import mean_loss
-from bnflow_cli.training.schedules import TrainingPlateau
 from bnflow_cli.training.objectives.inference import first_beta
+from bnflow_cli.training.schedules import TrainingPlateau
 from bnflow_cli.training.settings import make_settings
 from bnflow_cli.training.tasks import build_objective
 from bnflow_cli.training.update import Update

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from bnflow_cli.api.arguments import Runs, as_network, find_runs
+from bnflow_cli.data.censoring import as_written
 from bnflow_cli.data.frames import beside, on_callers_index
 from bnflow_cli.data.reading.sources import Source
 from bnflow_cli.errors import InputError
@@ -48,7 +49,7 @@ def score_chunks(
         scorer = Scorer(network.objective, network.columns, by_node)
         for table in network.read(data, keep):
             found = pd.DataFrame(scorer.log_probs(table), table.index, _labels(network, by_node))
-            yield beside({"run": label}, table[keep], found.reindex(columns=header))
+            yield beside({"run": label}, as_written(table)[keep], found.reindex(columns=header))
         scorer.warn()
 
 

@@ -11,10 +11,11 @@ from torch import Generator, Tensor
 from bnflow_cli.causal.conditioning import CELLS_AT_ONCE, LEAST_EFFECTIVE, draw_given
 from bnflow_cli.causal.mechanisms import Mechanisms, Setting, level_label
 from bnflow_cli.data.batch import Batch
-from bnflow_cli.data.censoring import as_written
+from bnflow_cli.data.censoring import as_written, sides_of
 from bnflow_cli.data.frames import beside
-from bnflow_cli.data.kinds.base import Column
+from bnflow_cli.data.kinds.base import Column, Mask
 from bnflow_cli.models.randomness import new_generator
+from bnflow_cli.options import spell
 
 log = logging.getLogger("bnflow")
 
@@ -89,16 +90,31 @@ def _summaries(column: Column, draws: np.ndarray, uncertain: bool) -> dict[str, 
     return found | {f"{name}_probability_{level_label(level)}": (draws == level).mean(1) for level in column.levels}
 
 
-@torch.no_grad()
-def counterfactual(model: Mechanisms, table: pd.DataFrame, do: Setting, count: int, seed: int) -> pd.DataFrame:
-    """Answer for each row. What the intervention cannot move stays as given."""
-    moved = list(model.dag.descendants(do))
-    needed = sorted({*moved, *(parent for node in moved for parent in model.dag.parents[node])})
+def _answerable(model: Mechanisms, table: pd.DataFrame, needed: list[str], moved: list[str]) -> Mask:
+    """Mark the rows that have an answer, and say why the others have none."""
     answerable = table[needed].notna().all(axis="columns").to_numpy()
     if not answerable.all():
         log.warning(
             "%d of %d rows lack a cell that the answer depends on, and get none.", (~answerable).sum(), len(table)
         )
+    for node in moved:
+        column = model.columns.by_name[node]
+        past = column.past_bounds(column.numbers(table)) & (sides_of(table, node) == 0)
+        if past.any():
+            log.warning(
+                f"{past.sum()} of {len(table)} rows get no answer, as the model holds {node!r} to {column.limits}. "
+                f"To allow any value, train with {spell('types', {node: 'real'})}."
+            )
+        answerable = answerable & ~past
+    return answerable
+
+
+@torch.no_grad()
+def counterfactual(model: Mechanisms, table: pd.DataFrame, do: Setting, count: int, seed: int) -> pd.DataFrame:
+    """Answer for each row. What the intervention cannot move stays as given."""
+    moved = list(model.dag.descendants(do))
+    needed = sorted({*moved, *(parent for node in moved for parent in model.dag.parents[node])})
+    answerable = _answerable(model, table, needed, moved)
     rows = model.encode(table)
     censored = (rows.values.isnan() & (rows.evidence_weights() > 0)).any(0).tolist()
     vague = [node for node in moved if model.columns.by_name[node].masses is not None]

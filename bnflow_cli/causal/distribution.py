@@ -50,7 +50,8 @@ def _evidence(model: Mechanisms, do: Setting, given: Sequence[Clause]) -> tuple[
         low[cell].clamp_(min=least)
         high[cell].clamp_(max=most)
         if not low[cell] < high[cell]:
-            raise InputError(f"{spell('given')}: no value of {node!r} meets all of its conditions.")
+            limits = clause.column.limits and f" Its values are {clause.column.limits}."
+            raise InputError(f"{spell('given')}: no value of {node!r} meets all of its conditions.{limits}")
     model.assign(values, fixed)
     if not (low < high).logical_and(low.isfinite() | high.isfinite()).any():
         return Batch(values, weights), fixed  # without cells, the flow runs at one end only

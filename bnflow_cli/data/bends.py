@@ -48,16 +48,16 @@ class Bend:
 
     @property
     def poles(self) -> tuple[float, float]:
-        """The values that the map takes to infinity."""
+        """The values that the map takes to infinity. A side with a knee has none."""
         first, last = SHAPES[self.shape].poles
+        first = first if self.knees[0] == -NO_KNEE else -np.inf
+        last = last if self.knees[1] == NO_KNEE else np.inf
         return self.origin + first * self.unit, self.origin + last * self.unit
 
     def straight_past(self, low: float, high: float) -> Self:
-        """Return the bend with knees at these values, on each side that has no pole."""
-        first, last = np.isinf(SHAPES[self.shape].poles)
-        lower = (low - self.origin) / self.unit if first else -NO_KNEE
-        upper = (high - self.origin) / self.unit if last else NO_KNEE
-        return replace(self, knees=(lower, upper))
+        """Return the bend with knees at these values. A log keeps its pole, so that values stay above it."""
+        lower = -NO_KNEE if self.shape == "log" else (low - self.origin) / self.unit
+        return replace(self, knees=(lower, (high - self.origin) / self.unit))
 
     @np.errstate(all="ignore")
     def forward(self, x: Floats) -> Floats:

@@ -90,7 +90,7 @@ class Columns:
         inferred = [column for column in self.columns if not column.stated and not isinstance(column, Real)]
         groups = []
         for kind in KINDS:
-            names = [column.name for column in inferred if column.kind == kind]
+            names = [_with_limits(column) for column in inferred if column.kind == kind]
             if names:
                 groups.append(f"{kind}: {', '.join(names[:MOST_NAMES_SHOWN])}")
             if len(names) > MOST_NAMES_SHOWN:
@@ -155,6 +155,11 @@ class Columns:
                 values["bend"] = Bend(**_with_tuples(values["bend"]))
             columns.append(kind(**values))
         return cls(tuple(columns))
+
+
+def _with_limits(column: Column) -> str:
+    surprising = column.limits not in ("", "at least 0")
+    return f"{column.name} ({column.limits})" if surprising else column.name
 
 
 def _with_tuples(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,8 @@ OFF_GRID = 0.02  # of a step, which allows for values that were once float32
 MOST_OFF_GRID = 0.05  # of the rows
 NEAR_ZERO_SDS = 2.0
 NEAR_CEILING_SDS = 0.25
+CROWDED_SDS = 0.5
+FEWEST_IN_A_CROWD = 12
 FEWEST_AT_A_CLIFF = 8
 FEWEST_IN_A_HEAP = 5
 HEAP_SHARE = 0.005
@@ -113,21 +115,25 @@ class Traits:
         """The spacing of the grid on which the values lie, or 0 if there is none that matters."""
         if not (self.whole or self.tied):
             return 0.0
-        distinct, counts = self.tally
+        distinct = self.tally.values
         if self.whole:
             enough = len(distinct) >= FEWEST_VALUES_FOR_A_STEP
             return float(np.gcd.reduce(np.diff(distinct).astype(np.int64))) if enough else 1.0
         if len(distinct) < FEWEST_VALUES_FOR_A_STEP or len(distinct) > (1 - TIED_SHARE) * len(self.values):
             return 0.0
-        step = _common_step(distinct)
-        common = counts >= max(FEWEST_IN_A_HEAP, HEAP_SHARE * len(self.values))
-        if not step and common.sum() >= FEWEST_VALUES_FOR_A_STEP:
-            # A few values, such as means of two readings, may lie between the points of the grid.
-            step = _common_step(distinct[common])
-            places = (distinct - self.mode) / (step or np.inf)
-            if counts[np.abs(places - np.rint(places)) > OFF_GRID].sum() > MOST_OFF_GRID * len(self.values):
-                return 0.0
+        step = self._step_of_most_rows() or _common_step(distinct)
         return step if step * MOST_STEPS_PER_SD > self.sd else 0.0
+
+    def _step_of_most_rows(self) -> float:
+        """A few values, such as infants' ages or means of two readings, may lie between the points of the grid."""
+        distinct, counts = self.tally
+        common = counts >= max(FEWEST_IN_A_HEAP, HEAP_SHARE * len(self.values))
+        step = _common_step(distinct[common]) if common.sum() >= FEWEST_VALUES_FOR_A_STEP else 0.0
+        if not step:
+            return 0.0
+        places = (distinct - self.mode) / step
+        off_grid = counts[np.abs(places - np.rint(places)) > OFF_GRID].sum()
+        return step if off_grid <= MOST_OFF_GRID * len(self.values) else 0.0
 
     def floor(self, step: float) -> float | None:
         """Return the least value that the column can take, if the values show one."""
@@ -147,7 +153,9 @@ class Traits:
         if self.values.min() < 0 or most <= 0:
             return None
         power = 10.0 ** math.ceil(math.log10(most))
-        return power if power - most < NEAR_CEILING_SDS * self.sd else None
+        # Any small sample may end near 100. A smooth tail with so many rows just below would have passed it.
+        crowded = np.count_nonzero(power - self.values < CROWDED_SDS * self.sd) >= FEWEST_IN_A_CROWD
+        return power if power - most < NEAR_CEILING_SDS * self.sd and (crowded or power == 1) else None
 
     def _ends_abruptly(self, end: float, inwards: float) -> bool:
         """Say whether rows tie at an end or, on a grid, fill it as they do the next few points."""

@@ -1,8 +1,9 @@
 """Which cells of a text column are levels, and which of them are the same level."""
 
 import logging
+import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
 
@@ -15,7 +16,14 @@ log = logging.getLogger("bnflow")
 
 def takes_words(stated: str) -> bool:
     """Say whether a stated type has its levels read as they are written."""
-    return stated == "categorical" or stated.startswith("ordinal:")
+    kind, *levels = stated.split(":")
+    return kind == "categorical" or (kind == "ordinal" and bool(levels) and not numeric_levels(levels))
+
+
+def numeric_levels(words: Sequence[str]) -> tuple[float, ...]:
+    """Return stated levels as numbers if they are numbers that rise, and otherwise nothing."""
+    numbers = [number for number in map(parse_number, words) if number is not None and math.isfinite(number)]
+    return tuple(numbers) if len(numbers) == len(words) and numbers == sorted(set(numbers)) else ()
 
 
 def are_plain_numbers(words: Collection[str]) -> bool:

@@ -40,6 +40,8 @@ class Conditionals:
         self._reread = {
             node for node, column in enumerate(columns.columns) if not (column.reads_points or column.softmax)
         }
+        # Children that were trained on noise across a cell go on reading it.
+        self._rounding = {node for node in self._snapping if not columns.columns[node].noisy}
         self._has_kernels = bool(fusable_parts(flow))
         if self._snapping or self._reread:
             flow.centres = self._centres
@@ -63,7 +65,7 @@ class Conditionals:
         return self._mapped(x, self._reread, lambda column, points: column.read(points))
 
     def _centres(self, x: Tensor) -> Tensor:
-        return self.read(self._mapped(x, self._snapping, _recorded))
+        return self.read(self._mapped(x, self._rounding, _recorded))
 
     def with_cells(self, x: Tensor, closed: bool = False) -> Batch:
         """Return rows with the cells that their points lie in."""
@@ -183,12 +185,12 @@ class Conditionals:
     def _record(self, nodes: list[int], points: Tensor, x: Tensor, readings: Tensor, unknown: Tensor) -> None:
         """Write a generation's draws to x as they would be recorded, and to `readings` as children read those."""
         read = points
-        if self._snapping.union(self._reread).intersection(nodes):
+        if self._rounding.union(self._reread).intersection(nodes):
             lines = points.T.cpu().double().numpy().copy()
             values = lines.copy()
             for k, node in enumerate(nodes):
                 column = self.columns.columns[node]
-                if node in self._snapping:
+                if node in self._rounding:
                     lines[k] = _recorded(column, lines[k]).astype(np.float32)
                 values[k] = column.read(lines[k]) if node in self._reread else lines[k]
             points, read = (torch.from_numpy(array).to(x).T for array in (lines, values))

@@ -31,7 +31,8 @@ class Tails(nn.Module):
         first, last = ends.clamp(-1e30, 1e30).float().T
         self.register_buffer("first", first.clone(), persistent=False)
         self.register_buffer("last", last.clone(), persistent=False)
-        self.register_buffer("least_log_slope", (LEAST_NOISE_BETWEEN_ENDS / (last - first)).log(), persistent=False)
+        spans = torch.tensor([min(column.span / column.scale, 1e30) for column in columns.columns])
+        self.register_buffer("least_log_slope", (LEAST_NOISE_BETWEEN_ENDS / spans.float()).log(), persistent=False)
 
     def outside(self, x: Tensor) -> Tensor:
         """Mark the cells that lie past an end, or that an inverse did not find."""

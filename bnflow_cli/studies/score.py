@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from torch import Generator, Tensor
 
 from bnflow_cli.data.batch import Batch
-from bnflow_cli.data.censoring import without_limits
 from bnflow_cli.data.columns import Columns
 from bnflow_cli.data.frames import beside
 from bnflow_cli.data.kinds.base import Floats
@@ -25,11 +24,13 @@ from bnflow_cli.studies.marginal import Marginal
 from bnflow_cli.studies.node_fit import diagnose
 from bnflow_cli.training.objectives.base import Objective
 from bnflow_cli.training.objectives.density import Density, FactorisedDensity
+from bnflow_cli.training.objectives.imputer import Imputer
 from bnflow_cli.training.truth import true_terms
 
 # A model that sees cells as noise gives a row its mean density over this many points of the row's cell.
 CELL_POINTS = 16
 SUMMARY_ROWS = 100_000
+IMPUTER_SWEEPS = 10
 
 
 class Scorer:
@@ -138,12 +139,22 @@ def _first_complete_rows(chunks: Iterable[pd.DataFrame], columns: Columns) -> pd
     for chunk in chunks:
         impossible = np.any([column.impossible(chunk, for_score=True)[0] for column in columns.columns], axis=0)
         left_out += impossible.sum()
-        parts.append(without_limits(chunk[~impossible]).dropna())
+        parts.append(chunk[~impossible].dropna(subset=list(columns.names)))
         if sum(map(len, parts)) >= SUMMARY_ROWS:
             break
     if left_out:
         logging.getLogger("bnflow").warning(f"Rows left out, as impossible under the model: {left_out:,}.")
     return pd.concat(parts).head(SUMMARY_ROWS)
+
+
+def _with_censored_values_drawn(density: FactorisedDensity, rows: Batch) -> Batch:
+    """Leaving those rows out would select on the node, and so make its parents look dependent."""
+    generator = new_generator(0, density.device)
+    imputer = Imputer(density.conditionals)
+    rows = rows.map(lambda field: field.to(density.device))
+    for _ in range(IMPUTER_SWEEPS):
+        completed = imputer.completed(rows, generator)
+    return completed.map(Tensor.cpu)
 
 
 def node_summary(
@@ -153,8 +164,10 @@ def node_summary(
     table = _first_complete_rows(chunks, columns)
     if len(table) < 2:
         raise InputError(f"{source_of(table)}: {spell('summary')} needs at least two whole rows.")
-    nll = -Scorer(density, columns, by_node=True).log_probs(table)[:, 1:].mean(0)
+    nll = -pd.DataFrame(Scorer(density, columns, by_node=True).log_probs(table)[:, 1:]).mean().to_numpy()
     truth = true_terms(spec, columns, table)
     figures = {"node": columns.names, "nll": nll, "excess": np.nan if truth is None else nll + truth.mean(0)}
     rows = Batch.of(columns.encode(table, closed=not density.takes_cells))
+    if isinstance(density, FactorisedDensity) and rows.values.isnan().any():
+        rows = _with_censored_values_drawn(density, rows)
     return beside(figures, diagnose(density, structure, rows, np.array([column.softmax for column in columns.columns])))

@@ -147,6 +147,20 @@ class Column:
         """Return the same for the values to which the model gives any probability."""
         return self.support(x)
 
+    def past_bounds(self, x: Floats) -> Mask:
+        """Mark the values that lie past the least or the greatest that a sample can have."""
+        return np.zeros(len(x), bool)
+
+    @property
+    def limits(self) -> str:
+        """The words for those bounds, if there are any."""
+        return ""
+
+    @property
+    def span(self) -> float:
+        """The length of the warped line between its ends."""
+        return self.ends[1] - self.ends[0]
+
     def present(self, x: Floats) -> Cells:
         """Return values as a table shows them."""
         return x
@@ -272,10 +286,11 @@ class Column:
         if self.text:
             return outside, f"{place(frame, row, self.name)}: {cell!r:.60} {problem}"
         found = f"no value is {written(cell, sides[row])}" if sides[row] else f"{float(cell)!r} {problem}"
+        freer = "integer" if self.whole and is_whole(x[outside]).all() and not self.stated else "real"
         return outside, (
             f"{place(frame, row, self.name)}: {found}, as the column's type was "
             f"{'stated' if self.stated else 'inferred'} to be {self.kind}. "
-            f"To allow any value, train with {spell('types', {self.name: 'real'})}."
+            f"To allow it, train with {spell('types', {self.name: freer})}."
         )
 
     def check(self, frame: pd.DataFrame) -> None:

@@ -38,7 +38,4 @@ class Bounded(Number):
         if not self.stated:
             return super().support(x)
         floor, ceiling = np.where(self.firm, self._bounds, (-np.inf, np.inf))
-        inside = (x >= floor) & (x <= ceiling)
-        if (inside | np.isnan(x)).all():
-            return super().support(x)
-        return inside, f"is not from {floor:.15g} to {ceiling:.15g}"
+        return (x >= floor) & (x <= ceiling), f"is not from {floor:.15g} to {ceiling:.15g}"

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from bnflow_cli.data.bends import Bend
-from bnflow_cli.data.kinds.base import Abilities, Cells, Column, Floats, Mask, all_whole, as_integers
+from bnflow_cli.data.kinds.base import MARGIN_SDS, Abilities, Cells, Column, Floats, Mask, all_whole, as_integers
 from bnflow_cli.data.splits import column_sd
 from bnflow_cli.data.traits import ALL_WHOLE_FROM, OFF_GRID, Traits, spread, straightening
 
@@ -19,6 +19,7 @@ from bnflow_cli.data.traits import ALL_WHOLE_FROM, OFF_GRID, Traits, spread, str
 TYPICAL_SPAN_SDS = 3.0
 WIDEST_ROOM_SDS = 4.0
 LEAST_OTHERS = 0.02
+LARGE_HEAP = 0.05  # of the rows
 LOG_OFFSET_PERCENT = 1  # log(x + c) takes c from this percentile of the values above the floor
 
 
@@ -45,17 +46,20 @@ class Number(Column):
         """Find whatever the kind does not state."""
         column = self._with_grid(traits)._with_bounds(traits)
         heaps, counts = traits.heaps(column.step)
+        if column.step and not abilities.bends:
+            # On a grid a small heap has a cell already, and its gap would only make the line curve.
+            large = counts >= LARGE_HEAP * len(traits.values)
+            heaps = heaps[large]
+            counts = counts[large]
         inner = ~column._at_bound(heaps)
         others = traits.values[~(column._at_bound(traits.values) | np.isin(traits.values, heaps))]
         if abilities.bends and column.bend is None:
             column = column._with_bend(traits, others)
-        # On a grid a heap has a cell already, and a gap would only make the line curve.
-        if not inner.any() or (column.step and not abilities.bends):
+        if not inner.any():
             return column
         rows = len(traits.values)
-        sd = spread(column._bent(traits.values[~column._at_bound(traits.values)])) or spread(
-            column._bent(traits.values)
-        )
+        bent = column._bent(traits.values)
+        sd = spread(bent[~column._at_bound(traits.values)]) or spread(bent)
         gaps = _room(counts[inner] / rows, len(others) / rows, sd)
         return replace(column, heaps=tuple(heaps[inner].tolist()), gaps=tuple(gaps.tolist()))
 
@@ -69,10 +73,9 @@ class Number(Column):
     def _with_bounds(self, traits: Traits) -> Self:
         floor = traits.floor(self.step) if self.floor is None else self.floor
         ceiling = traits.ceiling(self.step) if self.ceiling is None else self.ceiling
-        firm = (
-            self.floor is not None or bool(self.step or np.count_nonzero(traits.values == floor) > 1),
-            self.ceiling is not None or bool(np.count_nonzero(traits.values == ceiling) > 1),
-        )
+        # A type that the user stated allows whatever its own bounds do.
+        tied = [not self.stated and np.count_nonzero(traits.values == bound) > 1 for bound in (floor, ceiling)]
+        firm = (self.floor is not None or bool(tied[0]), self.ceiling is not None or bool(tied[1]))
         if self.step and floor is not None:
             inside = self._on_grid(np.ceil(self._places(np.array(floor)) - OFF_GRID))
             floor = float(min(inside, self._nearest(traits.values.min())))
@@ -82,12 +85,10 @@ class Number(Column):
         return replace(self, floor=floor, ceiling=ceiling, firm=firm)
 
     def _with_bend(self, traits: Traits, others: Floats) -> Self:
-        """Poles lie just outside the bounds, so that those can be reached. Positive values have theirs at 0."""
+        """A log's pole takes the place of a floor that no value can reach, and lies just below any other."""
         values = traits.values
         if self.floor is not None and self.ceiling is not None and not (self.step or self._at_bound(values).any()):
-            first = self.floor - float(values.min() - self.floor)
-            last = self.ceiling + float(self.ceiling - values.max())
-            return replace(self, bend=Bend("logit", first, last - first))
+            return replace(self, bend=Bend("logit", self.floor, self.ceiling - self.floor))
         least = np.concatenate([values, traits.below, traits.above]).min()
         pole = 0.0 if least >= 0 else self.floor
         if pole is not None and pole == self.floor and (self.firm[0] or least == pole):
@@ -103,6 +104,10 @@ class Number(Column):
     def with_ends(self, training: Floats) -> Self:
         """A bound that rows lie on ends the line, after as much room as they need."""
         first, last = super().with_ends(training).ends
+        if self.heaps:  # the margin is in the values' own spread, which the gaps would inflate
+            surplus = MARGIN_SDS * (spread(self.warp(training)) - spread(self._bent(training)))
+            first += surplus
+            last -= surplus
         free = ~self._at_bound(training)
         sd = spread(self.warp(training[free] if free.any() else training)) or spread(self.warp(training))
         below, above = self.cells(np.array([self.low, self.high]))
@@ -218,17 +223,35 @@ class Number(Column):
         if self.reads_points:
             return points
         warped = points * self.scale + self.shift
-        read = self.unwarp(warped) if self._is_logit else self._without_gaps(warped)[0]
+        read = self._without_gaps(warped)[0] if self.heaps else warped
+        if self.bend and self._is_logit:
+            read = self.bend.inverse(read)
         return (read - self.value_shift) / self.value_scale
 
     def support(self, x: Floats) -> tuple[Mask | bool, str]:
-        """A value must lie between the bend's poles."""
-        if self.bend is None:
+        """A value must lie above a log's pole."""
+        if self.bend is None or self.bend.shape != "log":
             return True, ""
-        first, last = self.bend.poles
+        pole = self.bend.origin
+        return x > pole, f"is not above {max(pole, self._bounds[0]):.15g}"
+
+    def past_bounds(self, x: Floats) -> Mask:
+        """Even a bound that is not firm counts."""
         floor, ceiling = self._bounds
-        limits = f"above {max(first, floor):.15g}" if np.isinf(last) else f"from {floor:.15g} to {ceiling:.15g}"
-        return (x > first) & (x < last), f"is not {limits}"
+        nearest = self._nearest(x)
+        return (nearest < floor) | (nearest > ceiling)
+
+    @property
+    def limits(self) -> str:
+        """They are its floor and its ceiling."""
+        if self.ceiling is None:
+            return "" if self.floor is None else f"at least {self.floor:.15g}"
+        return f"at most {self.ceiling:.15g}" if self.floor is None else f"{self.floor:.15g} to {self.ceiling:.15g}"
+
+    @property
+    def span(self) -> float:
+        """The gaps are left out, as no value past the ends lies in one."""
+        return super().span - sum(self.gaps)
 
     def possible(self, x: Floats) -> tuple[Mask | bool, str]:
         """It must also lie within the firm bounds."""

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bnflow_cli.data.kinds.base import Abilities, Cells, CellValue, Column, Floats, Mask, all_whole, as_integers
 from bnflow_cli.data.traits import Traits, spread
+from bnflow_cli.data.words import numeric_levels
 from bnflow_cli.errors import InputError, did_you_mean
 from bnflow_cli.options import spell
 
@@ -43,21 +44,21 @@ class Ordinal(Column):
         return len(traits.tally.values) <= min(MOST_INFERRED_LEVELS, len(traits.values) / FEWEST_ROWS_PER_LEVEL)
 
     def with_arguments(self, arguments: Sequence[str]) -> Self:
-        """The arguments, if there are any, are the words in their order."""
+        """The arguments, if there are any, are the levels in their order."""
         levels = tuple(word.strip() for word in arguments)
         if len(levels) == 1 or len(set(levels)) < len(levels) or "" in levels:
             raise InputError("name each level once, in order, as in ordinal:low:middle:high.")
-        return replace(self, levels=levels)
+        return replace(self, levels=numeric_levels(levels) or levels)
 
     def with_support(self, traits: Traits, abilities: Abilities) -> Self:
         """Find the levels."""
         seen = sorted(pd.unique(traits.values).tolist())
         if not traits.text:
-            return replace(self, levels=tuple(seen))
-        if not (self.levels or traits.order):
+            return replace(self, levels=self.levels or tuple(seen))
+        if not (self.text or traits.order):
             example = spell("types", {self.name: ":".join([self.kind, *seen[:3]])})
             raise InputError(f"column {self.name!r} holds words. Give them in their order, as in {example}.")
-        return replace(self, levels=self.levels or traits.order)
+        return replace(self, levels=self.levels if self.text else traits.order)
 
     def with_range(self, training: Floats) -> Self:
         """Cut the line by the training rows."""
