@@ -147,7 +147,7 @@ def _train(network: Network, data: Dataset, history: History, generator: Generat
     label = f"{data.spec.name} {settings.model} seed {settings.seed}"
     schedule = _schedule(network, len(train))
     trainer = Trainer(objective, schedule, settings.batch_size, settings.weight_decay, generator, history, label)
-    trainer.averaged = settings.entry.averaged
+    trainer.averaged = settings.task == "density" and settings.options.get("averaged", settings.entry.averaged)
     objective.start_from(train)
     trainer.run(train, valid if data.deciding is None else valid[torch.from_numpy(data.deciding)])
     val_loss = mean_loss(objective, valid)

@@ -20,6 +20,7 @@ activation: relu
 hidden-layers: 1
 decay: 0
 tails: learned
+averaged: false
 embedding: 8
 integrand-width: 16
 integrand-layers: 2

@@ -9,6 +9,7 @@ hidden-layers: 3
 activation: relu
 decay: 0
 tails: learned
+averaged: false
 type: {"*": real}
 raw: false
 split-seed: 0

@@ -18,8 +18,8 @@ patience: [10, 20, 30]
 choose: [lr, patience]
 seed: 0:4
 per-model:
-  gnf-a: {activation: relu, hidden-layers: 1, decay: 0, tails: learned}
-  gnf-m: {activation: relu, hidden-layers: 1, decay: 0, tails: learned, embedding: 10, integrand-width: 24, integrand-layers: 2, quadrature: 20}
+  gnf-a: {activation: relu, hidden-layers: 1, decay: 0, tails: learned, averaged: false}
+  gnf-m: {activation: relu, hidden-layers: 1, decay: 0, tails: learned, averaged: false, embedding: 10, integrand-width: 24, integrand-layers: 2, quadrature: 20}
   sccnf: {tolerance: 0.001}
   grf: {activation: lipmish, lipschitz: 0.99, hidden-layers: 1}
 supply: MEHRA (Vitolo et al. 2018) is not shipped; it needs a column for each node of 'bnflow graph mehra'.

@@ -18,7 +18,7 @@ patience: [10, 20, 30]
 choose: [lr, patience]
 seed: 0:4
 per-model:
-  gnf-m: {activation: relu, hidden-layers: 1, decay: 0, tails: learned, embedding: 10, integrand-width: 24, integrand-layers: 2, quadrature: 20}
+  gnf-m: {activation: relu, hidden-layers: 1, decay: 0, tails: learned, averaged: false, embedding: 10, integrand-width: 24, integrand-layers: 2, quadrature: 20}
   sccnf: {tolerance: 0.001}
   grf: {activation: lipmish, lipschitz: 0.99, hidden-layers: 1}
 then:

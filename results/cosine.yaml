@@ -5,6 +5,9 @@ about: Table 1's flows and Table 4's VAEs on z-scored columns, at bnflow's own s
 schedule: cosine
 type: {"*": real}
 raw: false
+per-model:
+  gnf-a: {tails: learned, averaged: false}
+  gnf-m: {tails: learned, averaged: false}
 parts:
   circuit:
     graph: arithmetic-circuit

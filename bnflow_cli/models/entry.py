@@ -84,7 +84,8 @@ class Model:
         mixed: Whether it takes words, gives unordered levels a softmax, and trains on incomplete rows.
         stray_tails: Whether it may put a little mass absurdly far out, so that it goes on as a line past the data.
         latent: Whether it is a VAE, which fits the observed columns alone and whose builder takes the Dag.
-        averaged: Whether validation judges, and keeps, a moving average of its weights.
+        averaged: Whether validation judges, and keeps, a moving average of its weights for a density. An option
+            of this name takes its place.
 
     Example:
         >>> Model("mine", "a flow of my own", "my_package:build", "parents").resolve({})

@@ -25,7 +25,8 @@ DECAY = {"decay": Option(1000.0, "decoupled decay of the hidden units' outgoing 
 RESIDUAL = SIZE | LIPMISH | LIPSCHITZ | DEPTH
 CONDITIONER_ACTIVATION = {"activation": Option("elu", "the conditioner's activation", choices=("elu", "relu", "tanh"))}
 TAILS = {"tails": Option("straight", "how the map goes on past the data", choices=("straight", "learned"))}
-GNF = SIZE | DEPTH | DECAY | CONDITIONER_ACTIVATION | TAILS
+AVERAGED = {"averaged": Option(True, "whether a moving average of the weights is kept", bool)}
+GNF = SIZE | DEPTH | DECAY | CONDITIONER_ACTIVATION | TAILS | AVERAGED
 BINS = {"bins": Option(8, "the spline's bins", low=2, high=100)}
 INTEGRAND = {
     "embedding": Option(8, "the numbers that the conditioner gives the integrand", high=1_000),
