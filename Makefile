@@ -19,7 +19,7 @@ lint: $(READY)
 	.venv/bin/lint-imports --no-logo
 
 gpu: $(READY)
-	$(PYTHON) -m pytest -q --device cuda tests/test_kernels.py tests/test_contract.py tests/test_devices.py
+	$(PYTHON) -m pytest -q --device cuda tests/test_kernels.py tests/test_contract.py tests/test_cells.py tests/test_devices.py
 	$(BNFLOW) bench --device cuda --compiled > results/bench-cuda.csv.part
 	mv results/bench-cuda.csv.part results/bench-cuda.csv
 

@@ -182,3 +182,32 @@ def test_cells_train_on_the_kernels_with_the_gradient_of_plain_torch(model, devi
     assert direct is not None or device == "cuda"
     expected = Update(plain).autograd_gradient(batch)
     torch.testing.assert_close(direct or update.gradient(batch), expected, rtol=2e-2, atol=2e-3)
+
+
+def messy_column(random, rows):
+    """Return values of some shape that are perhaps rounded, cut off, heaped and censored."""
+    z = random.normal(size=rows)
+    shapes = [30 * z + 100, np.exp(2 * z), random.beta(0.5, 2, rows), random.poisson(3 * np.exp(z)), -np.exp(z)]
+    shapes += [np.ceil(50 * np.exp(z)), 3 + np.exp(z)]
+    values = shapes[random.integers(len(shapes))].astype(float)
+    if random.random() < 0.5:
+        step = 10 ** np.floor(np.log10(values.std())) / random.choice([2, 4, 10])
+        values = np.where(random.random(rows) < 0.02, values, (np.rint(values / step) * step).round(9))
+    values = values.clip(*np.quantile(values, [random.choice([0, 0, 0.3]), random.choice([1, 1, 0.9])]))
+    values = np.where(random.random(rows) < random.choice([0, 0, 0.05, 0.4]), np.median(values), values)
+    limit = np.sort(values)[rows // 5]
+    return np.where(values < limit, f"<{limit}", values.astype(str)) if random.random() < 0.2 else values
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_messy_table_and_its_samples_are_possible_and_have_counterfactuals(seed):
+    random = np.random.default_rng(seed)
+    count = random.choice([30, 400])
+    rows = pd.DataFrame({"x": random.normal(size=count), "y": messy_column(random, count)})
+    for model, options in (("gaussian", {}), ("grf-markov", {"epochs": 2, "blocks": 1})):
+        network = bn.fit([("x", "y")], rows, model, all_rows=False, **options)
+        column = network.columns.by_name["y"]
+        assert np.isfinite(column.point(column.decode(np.array([-30.0, 30.0])))).all()
+        assert np.isfinite(network.log_prob(rows)).all()
+        assert np.isfinite(network.log_prob(network.sample(500))).all()
+        assert network.query(counterfactual=rows, do="x=0", n=100)["y"].notna().all()

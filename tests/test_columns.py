@@ -60,6 +60,7 @@ HEAPED = np.where(UNIFORM < 0.3, 5 * np.rint(2 * NORMAL), 10 * NORMAL)
         (NORMAL.round(1).astype(np.float32), {"step": 0.1, "origin": 0}),
         (np.where(UNIFORM < 0.02, NORMAL, NORMAL.round(1)), {"step": 0.1, "origin": 0}),
         (np.where(UNIFORM < 0.2, NORMAL, NORMAL.round(1)), {"kind": "spiked", "step": 0}),
+        (NORMAL.clip(np.sort(NORMAL)[-8]), {"kind": "spiked"}),
         (NORMAL.round(6), {"kind": "real"}),
         (np.rint(50 * NORMAL) * 86_400 + 1_700_000_000, {"kind": "integer", "step": 86_400}),
         (np.ceil(31 * UNIFORM), {"floor": 1, "ceiling": 31}),

@@ -44,10 +44,11 @@ class Mechanisms:
         return self.columns.names.index(node)
 
     def encode(self, table: pd.DataFrame) -> Batch:
-        """Return a table in the model's units. Refuse a level of which the model knows nothing."""
+        """Return a table in the model's units. Refuse a word or a code of which the model knows nothing."""
         rows = Batch.of(self.columns.encode(table), self.device)
         for column in self.columns.columns:
-            if isinstance(column, Ordinal) and table[column.name].isin(column.unseen).any():
+            is_amount = column.ordered and not column.text
+            if isinstance(column, Ordinal) and not is_amount and table[column.name].isin(column.unseen).any():
                 row = int(table[column.name].isin(column.unseen).argmax())
                 with located(place(table, row, column.name)):
                     column.check_value(table[column.name].iloc[row])

@@ -91,10 +91,17 @@ class Number(Column):
             return replace(self, bend=Bend("logit", self.floor, self.ceiling - self.floor))
         least = np.concatenate([values, traits.below, traits.above]).min()
         pole = 0.0 if least >= 0 else self.floor
-        if pole is not None and pole == self.floor and (self.firm[0] or least == pole):
+        if pole is not None and pole == self.floor and (self.step or self.firm[0] or least == pole):
             pole -= max(self.step, float(np.percentile(values[values > pole] - pole, LOG_OFFSET_PERCENT)))
         bend = straightening(others, pole if pole is not None and pole < least else None)
-        return replace(self, bend=bend, floor=None if bend and bend.poles[0] == self.floor else self.floor)
+        if bend is None or bend.poles[0] < self._bounds[0] or np.isinf(bend.poles[0]):
+            return replace(self, bend=bend)
+        return replace(self, bend=bend, floor=self._least_positive)
+
+    @property
+    def _least_positive(self) -> float | None:
+        """It is the floor under a log, if there is a grid."""
+        return (self.origin % self.step or self.step) if self.step else None
 
     def with_range(self, training: Floats) -> Self:
         """Past the training range the bend goes on as a straight line."""

@@ -37,11 +37,14 @@ class Ordinal(Column):
 
     @classmethod
     def suits(cls, traits: Traits) -> bool:
-        """It suits a few values that each occur several times."""
+        """It suits a few values most of which recur."""
         # The first rows settle most columns without sorting them all.
         if traits.censored or len(np.unique(traits.values[:1000])) > MOST_INFERRED_LEVELS:
             return False
-        return len(traits.tally.values) <= min(MOST_INFERRED_LEVELS, len(traits.values) / FEWEST_ROWS_PER_LEVEL)
+        counts = traits.tally.counts
+        few = len(counts) <= min(MOST_INFERRED_LEVELS, len(traits.values) / FEWEST_ROWS_PER_LEVEL)
+        # Many zeros and a few amounts that never recur are no scale.
+        return few and bool((counts > 1).mean() >= 0.5)
 
     def with_arguments(self, arguments: Sequence[str]) -> Self:
         """The arguments, if there are any, are the levels in their order."""

@@ -30,7 +30,7 @@ class Positive(Number):
         column = Number.with_support(replace(self, bend=Bend("log")), traits, abilities)
         if column.floor:
             return column
-        return replace(column, floor=column.origin % column.step or column.step if column.step else None)
+        return replace(column, floor=column._least_positive)
 
     def support(self, x: Floats) -> tuple[Mask | bool, str]:
         """Only positive values have a log."""
