@@ -72,7 +72,7 @@ _BUILT_IN = [
           fused=_always, stray_tails=True, averaged=True),
     Model("grf-markov", "factorises exactly; takes text and missing values; answers queries",
           f"{FOLDER}.grf_markov:build", "parents", options=SIZE | LIPMISH | DECAY, updates=30_000,
-          fused=_always, mixed=True, stray_tails=True, averaged=True),
+          ramp=100, fused=_always, mixed=True, stray_tails=True, averaged=True),
     Model("gnf-a", "graphical normalizing flow, affine",
           f"{FOLDER}.gnf:build_affine", "ancestors", BOTH_TASKS, GNF, updates=15_000, ramp=1_000,
           fused=_if_shallow, stray_tails=True),
