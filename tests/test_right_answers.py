@@ -115,7 +115,7 @@ def test_the_first_updates_do_not_throw_off_the_means_of_a_small_table():
     rows = LINEAR[:60]
     for epochs in (1, 2, 4):
         network = bn.fit(EDGE, rows, all_rows=False, valid=LINEAR[60:69], test=LINEAR[69:80], epochs=epochs)
-        assert network.sample(20_000).mean().tolist() == pytest.approx(rows.mean().tolist(), abs=0.25)
+        assert network.sample(20_000).mean().tolist() == pytest.approx(rows.mean().tolist(), abs=0.05)
 
 
 def test_doses_of_very_different_sizes_are_told_apart():

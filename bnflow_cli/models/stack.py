@@ -80,6 +80,12 @@ class ResidualStack(Flow, Fusable, Stochastic):
             self.vectors.copy_(reference.top_singular_vectors(matrices[..., : self.wiring.size]))
         return super().train(mode)
 
+    @torch.no_grad()
+    def start_as_identity(self) -> None:
+        """Set the weights out of the hidden units to 0."""
+        tables = self.layout.tables
+        self.weights[:, int(tables.writes[0]) : tables.hidden_bias] = 0
+
     def _state(self) -> tuple[Layout, Tensor, Tensor, Tensor | None]:
         return self.layout, self.weights, self.vectors, self.nudge if self.training else None
 

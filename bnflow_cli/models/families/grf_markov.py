@@ -102,6 +102,7 @@ class GrfMarkov(Factorised):
         values, ranks = self._split(x)
         if self.plan.continuous:
             self.path.fit(values, self.features(readings))
+            self.stack.start_as_identity()
         if self.plan.categorical:
             self.softmax.start_from(ranks)
 
