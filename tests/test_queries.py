@@ -186,7 +186,8 @@ def mixed(store):
 def test_categorical_parents_and_children(mixed):
     run, rows, _ = mixed
     answer = bnflow_cli.query(run, do=["soil=loam", "rain=1"]).set_index(["node", "level"])
-    assert answer.loc[("pest", "7"), "probability"] == pytest.approx(1 / (1 + np.exp(-2)), abs=0.04)
+    # The share among the 400 training rows near that rain has a standard error of 0.018.
+    assert answer.loc[("pest", "7"), "probability"] == pytest.approx(1 / (1 + np.exp(-2)), abs=3 * 0.018)
     assert answer.loc["crop", "mean"].item() == pytest.approx(3, abs=0.1)
     seen = bnflow_cli.query(run, given=["crop=2", "rain=0"]).set_index(["node", "level"])
     assert seen.loc[("soil", "loam"), "probability"] > 0.95
